@@ -1,0 +1,1 @@
+"""Timings of hvsarn beside stated baselines. `make bench` runs them all."""

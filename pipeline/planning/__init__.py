@@ -1,0 +1,1 @@
+"""Decides what a run must do: which videos it has, and which work is stale."""

@@ -1,0 +1,90 @@
+"""The records that pass between stages. Importing them loads no numerical library."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Download:
+    """A published file, or Hugging Face repository, that is fetched once."""
+
+    name: str  # its path inside the downloads folder
+    urls: tuple[str, ...] = ()  # tried in order
+    sha256: str | None = None
+    hub_repo: str | None = None  # if set, `name` becomes a link to the repository's snapshot
+    setting: str = ""  # the key that takes a local path instead, for error messages
+
+
+@dataclass(frozen=True)
+class Query:
+    """A sentence and the moments that it describes."""
+
+    qid: int | str
+    video: str
+    text: str
+    windows_s: tuple[tuple[float, float], ...]
+    duration_s: float | None = None  # of the video
+
+
+@dataclass(frozen=True)
+class Split:
+    """The queries of train, val or test. Each has a duration, unless its video is missing."""
+
+    queries: tuple[Query, ...]
+    keys: Mapping[str, str]  # video -> its entry in the store; missing and damaged videos are absent
+
+
+@dataclass(frozen=True)
+class Objects:
+    """What a detector says about the K boxes of each frame, best first."""
+
+    boxes: NDArray[np.float32]  # [T, K, 4] corners, as fractions of the displayed frame
+    class_ids: NDArray[np.int16]  # [T, K]; -1 pads a frame that has fewer than K boxes
+    class_probs: NDArray[np.float32]  # [T, K]
+    attr_ids: NDArray[np.int16]  # [T, K]; -1 in padding, and from a detector without attributes
+    attr_probs: NDArray[np.float32]  # [T, K]
+
+
+@dataclass(frozen=True)
+class VideoFeatures:
+    """One entry of the store: T frames of a video."""
+
+    duration_s: float  # of the whole video
+    times_s: NDArray[np.float64]  # [T]
+    features: NDArray[np.float16]  # [T, K, F]; K is 1 for imported features
+    objects: Objects | None = None  # None for imported features
+
+
+@dataclass(frozen=True)
+class LabelNames:
+    """A detector's names, by id. One name may hold comma-separated aliases."""
+
+    objects: tuple[str, ...]
+    attributes: tuple[str, ...]  # empty for a detector without attributes
+
+
+@dataclass(frozen=True)
+class Moment:
+    """A stretch of a video that may fit a sentence."""
+
+    video: str
+    start: float  # seconds
+    end: float
+    score: float
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A model's reply to one sentence about one video, with its evidence."""
+
+    moments: tuple[Moment, ...]  # best first, after non-maximum suppression
+    candidates: NDArray[np.float32]  # [n, 3] start_s, end_s, score: best first, before suppression
+    curve: NDArray[np.float32]  # [T] in 0..1: the score of the best candidate that covers each frame
+    attention: NDArray[np.float32] | None  # [T, K] the weight of each box; None for imported features

@@ -1,0 +1,60 @@
+"""Every setting, with its default."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, StringConstraints
+
+from hvsarn.models.config import ModelConfig
+from hvsarn.pipeline.settings.base import Count, Location, Name, Section
+from hvsarn.pipeline.settings.training import TrainingSettings
+
+VISUAL_GENOME = "visual_genome"
+LEARN = "learn"
+
+
+class DatasetSettings(Section):
+    name: Name
+    videos: Location | None = None
+    features: Location | None = None  # imported frame features, used instead of `videos`
+    # A named dataset downloads the annotation files that are left unset.
+    train: Location | None = None
+    val: Location | None = None
+    test: Location | None = None
+    labels: Literal["2dtan", "tall"] | None = None  # TACoS's label set
+    max_missing: Annotated[float, Field(ge=0, le=1)] = 0.1  # share of a split's videos
+
+
+class DetectorSettings(Section):
+    name: Annotated[str, StringConstraints(pattern=rf"^({VISUAL_GENOME}|[\w.-]+/[\w.-]+)$")] = VISUAL_GENOME
+    weights: Location | None = None
+    objects: Location | None = None
+    attributes: Location | None = None
+    boxes: Annotated[Count, Field(le=300)] = 20  # K
+    proposals: Annotated[Count, Field(le=6000)] = 300
+    short_side: Annotated[Count, Field(ge=32, le=2160)] = 600
+
+
+class VectorSettings(Section):
+    """Each is a published name, a path, or `learn`."""
+
+    glove: str = "glove.840B.300d"
+    fasttext: str = "cc.en.300"
+
+
+class AblationSettings(Section):
+    seeds: Annotated[tuple[Annotated[int, Field(ge=0)], ...], Field(min_length=1)] = (0, 1, 2)
+
+
+class Settings(Section):
+    run: Name = "default"
+    dataset: DatasetSettings
+    frames: Annotated[Count, Field(ge=2, le=1024)] = 64  # T
+    detector: DetectorSettings = DetectorSettings()
+    vectors: VectorSettings = VectorSettings()
+    model: ModelConfig = ModelConfig()
+    training: TrainingSettings = TrainingSettings()
+    ablation: AblationSettings = AblationSettings()
+    store: Location = Path("features")
+    downloads: Location = Path("data/downloads")
+    videos_per_job: Count = 100

@@ -1,0 +1,109 @@
+"""The entries of one recipe. Any number of processes may add to them at once."""
+
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+from filelock import BaseFileLock, FileLock
+
+from hvsarn.pipeline.errors import UserError
+from hvsarn.pipeline.files import write_json, write_text
+from hvsarn.pipeline.records import VideoFeatures
+from hvsarn.pipeline.store.recipe import Recipe
+from hvsarn.pipeline.store.shard import Shard, write_shard
+
+SHARD_BYTES = 1 << 30  # also the most that one job ever holds twice
+
+
+class Store:
+    """A finished video is saved alone in `partial/`, and later packed with others into `shards/`."""
+
+    def __init__(self, root: Path, recipe: Recipe) -> None:
+        self.root, self.recipe = root, recipe
+        self.folder = root / recipe.folder_name
+        self._shards: dict[str, Shard] = {}
+        self._rows: dict[str, tuple[Shard, int]] = {}
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Notice the shards that were written or removed since the last look."""
+        paths = {path.name: path for path in sorted((self.folder / "shards").glob("[!.]*.h5"))}
+        if self._shards.keys() - paths.keys():
+            self._shards, self._rows = {}, {}
+        for name, path in paths.items():
+            if name not in self._shards:
+                self._open(path)
+
+    def _open(self, path: Path) -> None:
+        shard = self._shards[path.name] = Shard(path)
+        self._rows.update({key: (shard, row) for row, key in enumerate(shard.keys)})
+
+    def _partial(self, key: str) -> Path:
+        return self.folder / "partial" / f"{key}.h5"
+
+    def _failure(self, key: str) -> Path:
+        return self.folder / "failed" / f"{key}.txt"
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._rows or self._partial(key).exists()
+
+    @property
+    def shards(self) -> list[Shard]:
+        return list(self._shards.values())
+
+    def place(self, key: str) -> tuple[Shard, int] | None:
+        """Return the shard and row of an entry that has been packed."""
+        return self._rows.get(key)
+
+    def read(self, key: str) -> VideoFeatures:
+        for _ in range(2):
+            try:
+                shard, row = self.place(key) or (Shard(self._partial(key)), 0)
+                return shard.read(row)
+            except FileNotFoundError:
+                self.refresh()  # another process has packed it
+        raise UserError(f"Features were removed from {self.folder} while in use. Run the same command again.")
+
+    def add(self, key: str, video: VideoFeatures) -> None:
+        if not np.isfinite(video.features).all():
+            raise UserError("its features are not finite in float16, so nothing was stored")
+        self._describe()
+        write_shard(self._partial(key), [key], [video], asdict(self.recipe))
+
+    def _describe(self) -> None:
+        if not (self.folder / "recipe.json").exists():
+            write_json(self.folder / "recipe.json", asdict(self.recipe))
+
+    def add_failure(self, key: str, reason: str) -> None:
+        """Remember why a video cannot be read, so that no run tries the same bytes again."""
+        self._describe()
+        write_text(self._failure(key), reason)
+
+    def failure(self, key: str) -> str | None:
+        path = self._failure(key)
+        return path.read_text(encoding="utf-8") if path.exists() else None
+
+    def lock(self, name: str) -> BaseFileLock:
+        """Return a lock between processes, which the system releases if its holder dies."""
+        return FileLock(self.folder / "locks" / name, thread_local=False)
+
+    def pack(self, keys: Iterable[str]) -> None:
+        """Move those of the entries that are still partial files into new shards."""
+        with self.lock("pack"):
+            self.refresh()
+            partial = [key for key in dict.fromkeys(keys) if self._partial(key).exists()]
+            per_shard = max(1, SHARD_BYTES // self._partial(partial[0]).stat().st_size) if partial else 1
+            for start in range(0, len(partial), per_shard):
+                group = partial[start : start + per_shard]
+                self.write([key for key in group if key not in self._rows])
+                for key in group:
+                    self._partial(key).unlink()
+
+    def write(self, keys: Sequence[str]) -> None:
+        """Copy entries into a new shard."""
+        if keys:
+            path = self.folder / "shards" / f"{uuid.uuid4().hex[:16]}.h5"
+            write_shard(path, keys, map(self.read, keys), asdict(self.recipe))
+            self._open(path)

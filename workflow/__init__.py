@@ -1,0 +1,1 @@
+"""The Snakefile, its rules, the built-in settings and the profiles."""
