@@ -22,7 +22,7 @@ class DatasetSettings(Section):
     val: Location | None = None
     test: Location | None = None
     labels: Literal["2dtan", "tall"] | None = None  # TACoS's label set
-    max_missing: Annotated[float, Field(ge=0, le=1)] = 0.1  # share of a split's videos
+    max_missing: Annotated[float, Field(ge=0, le=1)] = 0.2  # share of the videos
 
 
 class DetectorSettings(Section):

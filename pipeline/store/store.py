@@ -1,7 +1,9 @@
 """The entries of one recipe. Any number of processes may add to them at once."""
 
+import time
 import uuid
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,12 +11,13 @@ import numpy as np
 from filelock import BaseFileLock, FileLock
 
 from hvsarn.pipeline.errors import UserError
-from hvsarn.pipeline.files import write_json, write_text
+from hvsarn.pipeline.files import TEMPORARY_PREFIX, write_json, write_text
 from hvsarn.pipeline.records import VideoFeatures
 from hvsarn.pipeline.store.recipe import Recipe
 from hvsarn.pipeline.store.shard import Shard, write_shard
 
 SHARD_BYTES = 1 << 30  # also the most that one job ever holds twice
+ABANDONED_S = 3600
 
 
 class Store:
@@ -53,6 +56,9 @@ class Store:
     def shards(self) -> list[Shard]:
         return list(self._shards.values())
 
+    def partial_files(self) -> list[Path]:
+        return sorted((self.folder / "partial").glob("[!.]*.h5"))
+
     def place(self, key: str) -> tuple[Shard, int] | None:
         """Return the shard and row of an entry that has been packed."""
         return self._rows.get(key)
@@ -68,7 +74,7 @@ class Store:
 
     def add(self, key: str, video: VideoFeatures) -> None:
         if not np.isfinite(video.features).all():
-            raise UserError("its features are not finite in float16, so nothing was stored")
+            raise UserError("the features are not finite in float16, so they were not stored. Check the weights.")
         self._describe()
         write_shard(self._partial(key), [key], [video], asdict(self.recipe))
 
@@ -93,6 +99,7 @@ class Store:
         """Move those of the entries that are still partial files into new shards."""
         with self.lock("pack"):
             self.refresh()
+            self._sweep()
             partial = [key for key in dict.fromkeys(keys) if self._partial(key).exists()]
             per_shard = max(1, SHARD_BYTES // self._partial(partial[0]).stat().st_size) if partial else 1
             for start in range(0, len(partial), per_shard):
@@ -100,6 +107,13 @@ class Store:
                 self.write([key for key in group if key not in self._rows])
                 for key in group:
                     self._partial(key).unlink()
+
+    def _sweep(self) -> None:
+        """Remove what killed writers left. Only the holder of the `pack` lock writes shards."""
+        for path in self.folder.glob(f"*/{TEMPORARY_PREFIX}*"):
+            with suppress(FileNotFoundError):
+                if path.parent.name == "shards" or time.time() - path.stat().st_mtime > ABANDONED_S:
+                    path.unlink()
 
     def write(self, keys: Sequence[str]) -> None:
         """Copy entries into a new shard."""

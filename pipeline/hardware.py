@@ -1,0 +1,52 @@
+"""The cores and GPUs that this process may use, found without loading torch."""
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from itertools import takewhile
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+
+def cpu_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def gpu_ids() -> tuple[str, ...]:
+    """Return the visible GPUs, as CUDA_VISIBLE_DEVICES names them."""
+    listed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if listed is not None:
+        names = (name.strip() for name in listed.split(","))
+        return tuple(takewhile(lambda name: name and not name.startswith("-"), names))
+    if not shutil.which("nvidia-smi"):
+        return ()
+    command = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    return tuple(done.stdout.split()) if done.returncode == 0 else ()
+
+
+@contextmanager
+def one_gpu(locks: Path) -> Iterator[None]:
+    """Wait for a GPU that no other job holds, and hide the rest. Call it before CUDA starts."""
+    given_by_slurm = "SLURM_JOB_ID" in os.environ and len(gpu_ids()) == 1
+    if given_by_slurm or not gpu_ids():
+        yield
+        return
+    while True:
+        for gpu in gpu_ids():
+            try:
+                held = FileLock(locks / f"{socket.gethostname()}-{gpu}").acquire(blocking=False)
+            except Timeout:
+                continue
+            with held:
+                os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+                yield
+            return
+        time.sleep(0.5)

@@ -1,0 +1,122 @@
+"""Combines defaults, a preset, a built-in dataset and the user's settings, in that order."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from hvsarn.pipeline.datasets.catalog import NAMED
+from hvsarn.pipeline.errors import UserError
+from hvsarn.pipeline.settings.schema import Settings
+
+WORKFLOW = Path(str(files("hvsarn.workflow")))
+BUILT_IN = (*NAMED, "demo")
+OWN_DATA_PRESET = "paper"
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, whose first value YAML would silently lose."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.YAMLError(f"`{key.value}` is given again on line {key.start_mark.line + 1}")
+            seen.add(str(key.value))
+        return node
+
+
+def read_settings_file(path: Path) -> dict[str, Any]:
+    try:
+        values = yaml.load(path.read_bytes(), _Loader)
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {error}") from error
+    if not isinstance(values, dict | None):
+        raise UserError(f"{path} should hold `key: value` lines.")
+    return values or {}
+
+
+def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Lay `changes` over `base`, section by section. A key with no value changes nothing."""
+    merged = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, Mapping):
+            below = merged.get(key)
+            merged[key] = merge(below if isinstance(below, Mapping) else {}, value)
+        elif value is not None or key not in _known_keys():
+            merged[key] = value
+    return merged
+
+
+def _keys_of(section: Any) -> list[str]:
+    names = [field.name for field in fields(section)] if is_dataclass(section) else None
+    return names or list(getattr(section, "model_fields", ()))
+
+
+def _known_keys() -> set[str]:
+    sections = Settings.model_fields
+    return {*sections, *(key for field in sections.values() for key in _keys_of(field.annotation))}
+
+
+def _get(values: Mapping[str, Any], section: str, key: str) -> Any:
+    return values[section].get(key) if isinstance(values.get(section), Mapping) else None
+
+
+def load_settings(user: Mapping[str, Any], dataset: str | None = None, preset: str | None = None) -> Settings:
+    """Return checked settings. `dataset` is a named target's; `preset` replaces the user's choice."""
+    name = _get(user, "dataset", "name")
+    if dataset and name not in (None, dataset):
+        raise UserError(
+            f"The settings describe the dataset `{name}`, and the target asks for `{dataset}`. "
+            "Remove dataset.name, or use the target without a dataset's name."
+        )
+    if not dataset and not user.get("dataset"):
+        raise UserError(
+            "No dataset is described. Pass --configfile with a `dataset` section, "
+            f"or name one of: {', '.join(BUILT_IN)}."
+        )
+    name = dataset or name
+    built_in = read_settings_file(WORKFLOW / "config" / f"{name}.yaml") if name in BUILT_IN else {}
+    usual = _get(built_in, "model", "preset") or OWN_DATA_PRESET
+    preset = preset or _get(user, "model", "preset") or usual
+    if preset != usual:  # a dataset's tuning belongs to its own preset
+        built_in = {key: value for key, value in built_in.items() if key not in ("model", "training")}
+    if _get(user, "dataset", "features"):
+        built_in.get("dataset", {}).pop("videos", None)
+
+    presets = {path.stem: path for path in (WORKFLOW / "config" / "presets").glob("*.yaml")}
+    values = read_settings_file(presets[preset]) if str(preset) in presets else {}
+    values = merge(merge(values, built_in), user)
+    if isinstance(values.setdefault("model", {}), dict):
+        values["model"]["preset"] = preset
+    try:
+        settings = Settings.model_validate(values)
+    except ValidationError as error:
+        raise UserError("Bad settings:\n" + "\n".join(map(_explain, error.errors()))) from error
+
+    if (settings.dataset.videos is None) == (settings.dataset.features is None):
+        raise UserError("Set one of dataset.videos and dataset.features.")
+    if settings.dataset.train is None and name not in NAMED:
+        raise UserError("Set dataset.train to the file of training annotations.")
+    return settings
+
+
+def _explain(error: ErrorDetails) -> str:
+    *parents, key = (str(part) for part in error["loc"])
+    where = ".".join([*parents, key])
+    if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        known = _keys_of(Settings.model_fields[parents[0]].annotation if parents else Settings)
+        close = difflib.get_close_matches(key.lower(), known, n=1)
+        hint = f"Did you mean `{close[0]}`?" if close else f"The keys here are: {', '.join(known)}."
+        return f"  {where}: unknown key. {hint}"
+    if error["type"] == "missing":
+        return f"  {where}: must be set."
+    message = error["msg"].removeprefix("Value error, ")
+    return f"  {where}: {message}" + ("" if isinstance(error["input"], dict) else f" (got {error['input']!r})")
