@@ -1,1 +1,1 @@
-"""video."""
+"""Video files in, frames by time out."""

@@ -1,0 +1,96 @@
+"""Re-encoding a span of a video. Copying packets instead could start only at a key frame."""
+
+import heapq
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import chain, pairwise
+
+import av
+from av.video.frame import PictureType
+
+from hvsarn.pipeline.video.info import VideoError
+from hvsarn.pipeline.video.probe import SLACK_S, Packet, Probe, open_container
+from hvsarn.pipeline.video.pyav_reader import Display, read_span
+
+TICK = Fraction(1, 90_000)
+SAMPLE_RATE = 48_000
+X264 = {
+    "crf": "18",
+    "preset": "veryfast",
+    "bf": "0",
+}  # without reordering, MP4 keeps uneven durations exactly
+
+
+def transcode(video: Probe, start_s: float, end_s: float, target: str) -> None:
+    if start_s >= video.info.duration_s:
+        raise VideoError(video.path, f"it ends at {video.info.duration_s:.1f} s, before the clip starts")
+    end_s = min(end_s, video.info.duration_s)
+    with av.open(f"file:{target}", "w") as output, open_container(video.path) as source:
+        picture = output.add_stream("libx264", Fraction(1 / video.interval_s).limit_denominator(1001), X264)
+        # H.264's usual pixel format needs even sides.
+        picture.width, picture.height = (side + side % 2 for side in (video.info.width, video.info.height))
+        picture.time_base = picture.codec_context.time_base = TICK
+        tracks = [_encode_picture(video, start_s, end_s, picture)]
+        if track := source.streams.best("audio"):
+            assert isinstance(track, av.AudioStream)
+            sound = output.add_stream("aac", SAMPLE_RATE, layout="mono" if track.channels == 1 else "stereo")
+            frames = _sound_frames(video, track, start_s, end_s, sound.layout)
+            tracks.append(chain.from_iterable(map(sound.encode, chain(frames, [None]))))
+        for packet in heapq.merge(*tracks, key=lambda packet: packet.dts * packet.time_base):
+            output.mux(packet)
+
+
+def _encode_picture(video: Probe, start_s: float, end_s: float, stream: av.VideoStream) -> Iterator[Packet]:
+    display = Display(video, stream.width, stream.height, "yuv420p")
+
+    def encode() -> Iterator[Packet]:
+        last = -1
+        for shown in read_span(video, start_s, end_s):
+            frame = display(shown.frame)
+            if last < 0:
+                stream.codec_context.colorspace = frame.colorspace
+                stream.codec_context.color_primaries = frame.color_primaries
+                stream.codec_context.color_trc = frame.color_trc
+            last = 0 if last < 0 else max(last + 1, round((shown.time_s - start_s) / TICK))
+            frame.pts, frame.time_base, frame.pict_type = last, TICK, PictureType.NONE
+            yield from stream.encode(frame)
+        yield from stream.encode(None)
+
+    for packet, following in pairwise(chain(encode(), [None])):
+        assert packet is not None
+        packet.duration = max(
+            1, (following.pts if following else round((end_s - start_s) / TICK)) - packet.pts
+        )
+        yield packet
+
+
+def _sound_frames(
+    video: Probe, track: av.AudioStream, start_s: float, end_s: float, layout: av.AudioLayout
+) -> Iterator[av.AudioFrame]:
+    """Yield the span's sound, cut to the sample, on the clip's clock."""
+    container = track.container
+    assert isinstance(container, av.container.InputContainer)
+    if start_s > SLACK_S:
+        container.seek(round((video.origin + start_s - SLACK_S) * av.time_base))
+    resampler = av.AudioResampler("fltp", layout, SAMPLE_RATE)
+    length = round((end_s - start_s) * SAMPLE_RATE)
+    position = None  # of the next sample, in the clip
+    for packet in container.demux(track):
+        video.beat()
+        try:
+            decoded = packet.decode()
+        except av.InvalidDataError:  # a seek may land inside a packet
+            continue
+        for frame in chain.from_iterable(map(resampler.resample, decoded)):
+            stamped = round(((frame.time or 0) - video.origin - start_s) * SAMPLE_RATE)
+            if position is None or stamped > position + frame.samples:  # a gap, not a rounded timestamp
+                position = stamped
+            if position >= length:
+                return
+            samples = frame.to_ndarray()[:, max(0, -position) : length - position]
+            if samples.size:
+                kept = av.AudioFrame.from_ndarray(samples.copy(), "fltp", layout.name)
+                kept.sample_rate, kept.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
+                kept.pts = max(0, position)
+                yield kept
+            position += frame.samples
