@@ -1,4 +1,4 @@
-"""The reader for ordinary files. decord is silently seconds off on others, so it is given only what it gets right."""
+"""The reader for ordinary files. On others, decord is silently seconds off."""
 
 import ctypes
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from hvsarn.pipeline.video.info import ROUNDING_S
 from hvsarn.pipeline.video.probe import Probe, open_container
 
 FORMATS = ("mov", "matroska", "avi")
-CODECS = ("h264", "vp8", "vp9", "mpeg4", "msmpeg4v3")
+CODECS = ("h264", "vp8", "vp9", "mpeg4", "msmpeg4")
 MAX_START_S = 0.1
 MAX_DURATION_S = 600  # decord reads and indexes the whole file before it gives a frame
 INSPECTED_PACKETS = 600

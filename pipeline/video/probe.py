@@ -15,7 +15,7 @@ from av.stream import Disposition
 from hvsarn.pipeline.video.info import VideoError, VideoInfo
 
 MAX_PIXELS = 8192 * 4320
-# Only formats that hold their own pictures: a playlist would have FFmpeg open the files or URLs that it lists.
+# Only formats that hold their own pictures: a playlist would have FFmpeg open whatever it lists.
 FORMATS = "mov,matroska,avi,flv,mpegts,mpeg,mpegvideo,asf,ogg,gif,mxf,dv,rm,yuv4mpegpipe"
 BROADCAST_FORMATS = ("mpegts", "mpeg")  # they declare no length, and their clock may restart
 SLACK_S = 1.0  # how far an intact file's timestamps may stray
@@ -67,7 +67,7 @@ def packets(container: InputContainer, stream: av.VideoStream, beat: Callable[[]
 
 
 def probe(path: Path, beat: Callable[[], None]) -> Probe:
-    """Decode the first picture and find the last. Headers are trusted only to show that a file is cut short."""
+    """Decode the first picture and find the last. Declared lengths serve only to show truncation."""
     with open_container(path) as container:
         stream = _picture_stream(path, container)
         _check_size(path, stream.width, stream.height)

@@ -1,4 +1,4 @@
-"""The parent's side of a decoding process: starting it, listening to it, and killing it when it falls silent."""
+"""The parent's side of a decoding process, which it kills when it falls silent."""
 
 import logging
 import os

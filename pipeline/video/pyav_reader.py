@@ -66,7 +66,7 @@ class Display:
 
 
 def read(video: Probe, times_s: Sequence[float], shortcuts: bool = True) -> Iterator[NDArray[np.uint8]]:
-    """Yield the RGB frame shown at each of the rising times. Without `shortcuts`, decode every frame in order."""
+    """Yield the RGB frame shown at each rising time. Without `shortcuts`, decode every frame."""
     display = Display(video, video.info.width, video.info.height, "rgb24")
     limits_s = [time_s + ROUNDING_S for time_s in times_s]
     seeks = _plan_seeks(video, limits_s) if shortcuts else [None] * len(limits_s)
@@ -91,7 +91,7 @@ def read_span(video: Probe, start_s: float, end_s: float) -> Iterator[Shown]:
 
 
 class Timeline:
-    """Moves forward through a video. If given the `wanted_s` times, it skips frames that none of them needs."""
+    """Moves forward through a video. Given the `wanted_s` times, it skips frames that none needs."""
 
     def __init__(self, video: Probe, container: InputContainer, wanted_s: Sequence[float] | None) -> None:
         self._video, self._container = video, container
@@ -149,7 +149,7 @@ class Timeline:
             raise self._damage() from error
 
     def _clock(self, frame: av.VideoFrame) -> float:
-        # AVI stores no presentation times. Its frames leave the decoder in order, a fixed delay after their slot.
+        # AVI stores no presentation times. Frames leave the decoder a fixed delay after their slot.
         ticks = frame.dts if self._video.format == "avi" else frame.pts
         if ticks is None:
             return self._time_s + self._video.interval_s
@@ -159,7 +159,7 @@ class Timeline:
         return seconds - self._origin
 
     def _skip_unwanted(self, source: Iterator[Packet], wanted_s: Sequence[float]) -> Iterator[Packet]:
-        """Let the decoder drop a frame that no other refers to, if a later one replaces it before it is wanted."""
+        """Drop a frame that no other refers to, if a later one replaces it before it is wanted."""
         latest_s, tick_s = float("-inf"), _tick_s(self._stream)
         for packet in source:
             replaced = False
