@@ -17,3 +17,4 @@ class Batch:
     boxes: Tensor | None = None  # [V, T, K, 4] corners, as fractions of the frame
     class_ids: Tensor | None = None  # [V, T, K] int64; -1 marks padding
     attr_ids: Tensor | None = None  # [V, T, K] int64; -1 where there is none
+    durations_s: Tensor | None = None  # [V] float32, the seconds that each video's T frames cover

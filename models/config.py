@@ -1,7 +1,12 @@
 """The settings of a network. Importing them does not load torch."""
 
+import math
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args, get_origin, get_type_hints
+
+Levels = Literal["stacked", "objects", "frames", "parallel"]
+Memories = Literal["both", "visual", "semantic", "none"]
+Reasoning = Literal["graph_memory", "gcn", "gcn_fusion", "self_attention", "memory_network"]
 
 
 @dataclass(frozen=True)
@@ -10,6 +15,36 @@ class ModelConfig:
 
     preset: Literal["paper", "improved"] = "paper"
     width: int = 512  # D
+    steps: int = 2  # L, in every graph
+    dropout: float = 0.2
+    # Table 2's three blocks.
+    levels: Levels = "stacked"  # which levels have graphs, and how they are joined
+    memories: Memories = "both"  # which streams have graphs
+    reasoning: Reasoning = "graph_memory"  # what runs on each graph
+    position_encoding: bool = False  # not in the paper: lets the frame graphs see time
+    # The anchor head and its loss.
+    anchor_widths: tuple[int, ...] | None = None  # in frames; None: 2, 3, 4, 6, 8, 12, ... up to T
+    target_floor: float = 0.3  # an anchor below this share of the best IoU is a negative
+    regression_weight: float = 0.001  # of the boundary loss, beside the score loss
+
+    def __post_init__(self) -> None:
+        for key, hint in get_type_hints(type(self)).items():
+            if get_origin(hint) is Literal:
+                self._require(key, getattr(self, key) in get_args(hint), " or ".join(get_args(hint)))
+        self._require("width", 2 <= self.width <= 4096 and self.width % 2 == 0, "even, from 2 to 4096")
+        self._require("steps", 1 <= self.steps <= 16, "from 1 to 16")
+        self._require("dropout", 0 <= self.dropout < 1, "at least 0 and below 1")
+        self._require(
+            "anchor_widths",
+            self.anchor_widths is None or min(self.anchor_widths, default=0) >= 1,
+            "a list of frame counts, each at least 1",
+        )
+        self._require("target_floor", 0 <= self.target_floor <= 1, "from 0 to 1")
+        self._require("regression_weight", 0 < self.regression_weight < math.inf, "above 0")
+
+    def _require(self, key: str, holds: bool, wanted: str) -> None:
+        if not holds:
+            raise ValueError(f"model.{key} should be {wanted}, not {getattr(self, key)!r}")
 
 
 @dataclass(frozen=True)
@@ -25,4 +60,16 @@ class InputShape:
 
 
 # Table 2: each row's name, and the ModelConfig fields that make it.
-ABLATIONS: dict[str, dict[str, object]] = {"Full model": {}}
+ABLATIONS: dict[str, dict[str, object]] = {
+    "Object-level only": {"levels": "objects"},
+    "Frame-level only": {"levels": "frames"},
+    "Two stream": {"levels": "parallel"},
+    "w/o visual": {"memories": "semantic"},
+    "w/o semantic": {"memories": "visual"},
+    "w/o visual+semantic": {"memories": "none"},
+    "GCN": {"reasoning": "gcn"},
+    "GCN (fusion)": {"reasoning": "gcn_fusion"},
+    "Self-attention": {"reasoning": "self_attention"},
+    "Memory network": {"reasoning": "memory_network"},
+    "Full model": {},
+}

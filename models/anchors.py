@@ -1,0 +1,115 @@
+"""Section 2.4: a BiGRU, then a score and two boundary offsets for windows of fixed widths at every frame.
+
+Time is counted in steps: frame t covers t to t + 1, and the video 0 to T.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from hvsarn.models.config import ModelConfig
+from hvsarn.models.encoders import Sentences
+from hvsarn.models.network import Frames, Head
+
+SHORTEST_STEPS = 0.01  # no span, true or predicted, is shorter
+
+
+@dataclass(frozen=True)
+class AnchorOutput:
+    """A head's reply for the M anchors that lie inside the video."""
+
+    logits: Tensor  # [B, M]
+    spans_steps: Tensor  # [B, M, 2] each anchor plus its offsets
+
+
+def anchor_widths(frames: int, chosen: Sequence[int] | None = None) -> list[int]:
+    """Return the widths in use, none above T: those chosen, or else 2, 3, 4, 6, 8, 12 and so on."""
+    ladder = [rung << power for power in range(frames.bit_length()) for rung in (2, 3)]
+    return sorted({min(width, frames) for width in chosen or ladder})
+
+
+def anchor_grid(frames: int, widths: Sequence[int]) -> Tensor:
+    """Return [T, A, 2]: every width centred on every frame, rounded down to whole steps."""
+    sizes = torch.tensor(widths)
+    starts = torch.arange(frames)[:, None] - sizes // 2
+    return torch.stack([starts, starts + sizes], -1)
+
+
+def inside_video(spans_steps: Tensor, frames: int) -> Tensor:
+    """Clip spans [..., 2] to the video, and make each end after it starts."""
+    start = spans_steps[..., 0].clamp(0, frames - SHORTEST_STEPS)
+    end = torch.maximum(spans_steps[..., 1], start + SHORTEST_STEPS).clamp_max(frames)
+    return torch.stack([start, end], -1)
+
+
+def span_iou(first: Tensor, second: Tensor) -> Tensor:
+    """Return the intersection over union of spans [..., 2] that broadcast together."""
+    inner, outer = torch.maximum(first, second), torch.minimum(first, second)
+    return (outer[..., 1] - inner[..., 0]).clamp_min(0) / (inner[..., 1] - outer[..., 0])
+
+
+def anchor_losses(
+    output: AnchorOutput, anchors_steps: Tensor, truth_steps: Tensor, target_floor: float
+) -> tuple[Tensor, Tensor]:
+    """Return two [B]: cross-entropy summed over the anchors, and the best anchor's boundary error."""
+    overlaps = span_iou(anchors_steps, truth_steps[:, None])
+    best_overlap, best = overlaps.max(1, keepdim=True)
+    targets = overlaps / best_overlap
+    targets = targets * (targets >= target_floor)
+    scoring = functional.binary_cross_entropy_with_logits(output.logits, targets, reduction="none")
+    regressed = output.spans_steps.take_along_dim(best[..., None], 1).squeeze(1)
+    return scoring.sum(1), functional.smooth_l1_loss(regressed, truth_steps, reduction="none").mean(1)
+
+
+def best_spans(logits: Tensor, spans_steps: Tensor, frames: int, count: int) -> Tensor:
+    """Rank spans [B, M, 2] by their logits [B, M], giving [B, n, 3] of start, end and score in 0..1."""
+    logits, order = logits.topk(min(count, logits.shape[1]))
+    spans = inside_video(spans_steps.take_along_dim(order[..., None], 1), frames) / frames
+    return torch.cat([spans, logits.sigmoid()[..., None]], -1)
+
+
+class AnchorHead(Head[AnchorOutput]):
+    """The head of CMIN and CSMGAN, on frames of `input_width` in all. It ignores autocast."""
+
+    anchors_steps: Tensor  # [M, 2]
+    places: Tensor  # [M] where each lies among all T * A anchors
+
+    def __init__(self, config: ModelConfig, frames: int, input_width: int) -> None:
+        super().__init__()
+        self.config = config
+        self.frames = frames
+        self.widths = anchor_widths(frames, config.anchor_widths)
+        grid = anchor_grid(frames, self.widths).flatten(0, 1)
+        places = torch.nonzero((grid[:, 0] >= 0) & (grid[:, 1] <= frames)).squeeze(1)
+        self.register_buffer("places", places, persistent=False)
+        self.register_buffer("anchors_steps", grid[places].float(), persistent=False)
+        self.dropout = nn.Dropout(config.dropout)
+        self.context = nn.GRU(input_width, config.width // 2, batch_first=True, bidirectional=True)
+        self.score = nn.Linear(config.width, len(self.widths))
+        self.offsets = nn.Linear(config.width, 2 * len(self.widths))
+        nn.init.constant_(self.score.bias, -2.0)  # most anchors are negatives
+        for parameter in self.offsets.parameters():
+            nn.init.zeros_(parameter)  # a width that is never the best keeps its anchor's bounds
+
+    def forward(self, frames: Frames, sentences: Sentences) -> AnchorOutput:
+        joined = self.dropout(torch.cat(frames.streams, -1))
+        if joined.shape[1] != self.frames:
+            raise ValueError(f"this network takes {self.frames} frames a video, not {joined.shape[1]}")
+        with torch.autocast(joined.device.type, enabled=False):
+            context = self.context(joined.to(self.score.weight.dtype))[0]
+            logits = self.score(context).flatten(1).index_select(1, self.places)
+            offsets = self.offsets(context).reshape(len(context), -1, 2).index_select(1, self.places)
+        return AnchorOutput(logits, self.anchors_steps + offsets)
+
+    def loss(self, output: AnchorOutput, spans: Tensor) -> Tensor:
+        truth_steps = inside_video(spans.to(output.logits.dtype) * self.frames, self.frames)
+        scoring, regression = anchor_losses(output, self.anchors_steps, truth_steps, self.config.target_floor)
+        return (
+            scoring / (self.frames * len(self.widths)) + self.config.regression_weight * regression
+        ).mean()
+
+    def candidates(self, output: AnchorOutput, count: int) -> Tensor:
+        return best_spans(output.logits, output.spans_steps, self.frames, count)

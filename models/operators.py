@@ -1,0 +1,66 @@
+"""The operations that touch every node or every pair of nodes, each by its device's fastest route."""
+
+from functools import cache
+from importlib.util import find_spec
+
+import torch
+from torch import Tensor
+
+from hvsarn.models.tiles import TiledScores
+
+
+@cache
+def _has_kernels(device: torch.device) -> bool:
+    """Tell whether Triton is installed and supports this device."""
+    return (
+        device.type == "cuda"
+        and find_spec("triton") is not None
+        and torch.cuda.get_device_capability(device) >= (8, 0)
+    )
+
+
+def _fused(tensor: Tensor) -> bool:
+    return tensor.dtype != torch.float64 and _has_kernels(tensor.device)  # the kernels work in float32
+
+
+def edge_scores(targets: Tensor, sources: Tensor, bias: Tensor, weight: Tensor) -> Tensor:
+    """Score eq. 6's pairs, weight · ELU(target + source + bias), without building [K, K, D].
+
+    Nodes are [B, G, K, D], and the result [B, G, K targets, K sources].
+    """
+    flat = targets.flatten(0, 1), sources.flatten(0, 1)
+    if _fused(targets):
+        from hvsarn.models.kernels import FusedScores
+
+        scores: Tensor = FusedScores.apply(*flat, bias, weight, False)
+    else:
+        with torch.autocast(targets.device.type, enabled=False):
+            scores = TiledScores.apply(flat[0] + bias, flat[1].to(weight.dtype), weight)
+    return scores.unflatten(0, targets.shape[:2])
+
+
+def read_scores(asked: Tensor, keys: Tensor, weight: Tensor) -> Tensor:
+    """Score eq. 1's nodes, weight · tanh(asked + key): [B, G or 1, D] and [B, G, K, D] to [B, G, K]."""
+    if _fused(keys):
+        from hvsarn.models.kernels import FusedScores
+
+        rows = asked.expand(-1, keys.shape[1], -1).reshape(-1, 1, keys.shape[-1])
+        scores: Tensor = FusedScores.apply(rows, keys.flatten(0, 1), torch.zeros_like(weight), weight, True)
+        return scores.view(keys.shape[:-1])
+    return (keys + asked.unsqueeze(-2)).tanh_() @ weight
+
+
+def gate(previous: Tensor, drive: Tensor) -> Tensor:
+    """Apply eqs. 3 to 5 or 7 to 9. `drive` [..., 2D] holds the candidate's argument, then the gate's."""
+    candidate, keep = drive.chunk(2, -1)
+    return torch.lerp(candidate.tanh(), previous.to(drive.dtype), keep.sigmoid())
+
+
+def gate_nodes(nodes: Tensor, node_drive: Tensor, graph_drive: Tensor) -> Tensor:
+    """`gate` for nodes [B, G, K, D], driven by the sum of [B, G, K, 2D] and [B, G, 2D]."""
+    if _fused(nodes):
+        from hvsarn.models.kernels import FusedGate
+
+        gated: Tensor = FusedGate.apply(nodes, node_drive, graph_drive)
+        return gated
+    return gate(nodes, node_drive + graph_drive.unsqueeze(-2))

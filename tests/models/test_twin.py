@@ -1,0 +1,64 @@
+"""The efficient network equals the literal equations in float64."""
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from hvsarn.models import levels, tiles
+from hvsarn.models.config import ABLATIONS
+from tests.models import literal
+from tests.models.samples import IMPORTED, NO_ATTRIBUTES, OBJECTS, gradients, make_batch, make_network
+
+EXACT = {"rtol": 1e-9, "atol": 1e-13}
+
+
+def assert_twins_agree(network, batch, spans):
+    network = network.double()
+    prediction = network(batch)
+    logits, offsets, attention = literal.forward(network, batch)
+    bounds, inside = literal.anchors(network.head)
+    assert_close(prediction.output.logits, logits[:, inside], **EXACT)
+    assert_close(prediction.output.spans_steps, (bounds + offsets)[:, inside], **EXACT)
+    assert_close(prediction.attention, attention, **EXACT)
+
+    loss, twin_loss = network.loss(prediction, spans), literal.loss(network.head, logits, offsets, spans)
+    assert_close(loss, twin_loss, **EXACT)
+    assert_close(gradients(network, loss), gradients(network, twin_loss), **EXACT)
+
+
+@pytest.mark.parametrize("shape", [OBJECTS, IMPORTED], ids=["objects", "imported"])
+@pytest.mark.parametrize("row", ABLATIONS)
+def test_every_row_of_table_2(row, shape):
+    assert_twins_agree(make_network(shape, **ABLATIONS[row]), *make_batch(shape))
+
+
+@pytest.mark.parametrize("shape", [NO_ATTRIBUTES, IMPORTED], ids=["no attributes", "imported"])
+@pytest.mark.parametrize("steps", [1, 3])
+def test_other_settings(shape, steps):
+    network = make_network(
+        shape,
+        steps=steps,
+        position_encoding=True,
+        anchor_widths=(1, 4),
+        target_floor=0.55,
+        regression_weight=2,
+    )
+    assert_twins_agree(network, *make_batch(shape))
+
+
+def test_one_box_a_frame():
+    assert_twins_agree(make_network(), *make_batch(boxes=1))
+
+
+@pytest.mark.parametrize("tile", [1, 100, 900])
+def test_uneven_tiles_and_chunks(monkeypatch, tile):
+    monkeypatch.setattr(tiles, "CPU_TILE", tile)
+    monkeypatch.setattr(levels, "CPU_CHUNK", 700)
+    assert_twins_agree(make_network(), *make_batch())
+
+
+def test_pair_scores_survive_terms_whose_exponentials_overflow():
+    torch.manual_seed(0)
+    targets, sources, weight = torch.randn(2, 3, 4) + 200, torch.randn(2, 3, 4) - 200, torch.randn(4)
+    expected = torch.nn.functional.elu(targets[:, :, None] + sources[:, None]) @ weight
+    assert_close(tiles.TiledScores.apply(targets, sources, weight), expected)
