@@ -1,1 +1,1 @@
-"""datasets."""
+"""Annotations in every known layout, their splits, and the videos that they name."""

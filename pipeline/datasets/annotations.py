@@ -1,0 +1,173 @@
+"""Any annotation file as one table of queries, with its bad spans repaired by one rule.
+
+A span is clipped to its video. A query left with no span, or without a sentence, is dropped, unless it is a
+test query: that one stays, to be scored. A span far past its video is an error.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from hvsarn.pipeline.datasets.layouts import read_charades, read_json
+from hvsarn.pipeline.datasets.rows import LayoutError, Row
+from hvsarn.pipeline.datasets.spreadsheet import read_csv
+from hvsarn.pipeline.errors import UserError
+from hvsarn.pipeline.records import Query
+
+# Published spans overrun by up to 14%, or 1.5 s. Frame numbers overrun many times over.
+FAR_PAST_FACTOR = 1.5
+FAR_PAST_MARGIN_S = 2.0
+HOUR_S = 3600
+EXAMPLES = 5  # queries named in one message
+
+
+@dataclass(frozen=True)
+class Annotations:
+    queries: tuple[Query, ...]
+    repairs: dict[str, int] = field(default_factory=dict)  # what was done -> to how many queries
+    warnings: tuple[str, ...] = ()
+    source: str = "annotations"  # the file, for messages
+
+    @property
+    def dropped(self) -> int:
+        return sum(count for repair, count in self.repairs.items() if repair.endswith("dropped"))
+
+
+def read_annotations(path: Path, *, test: bool = False) -> Annotations:
+    """Read a file in any known layout. With `test`, no query is dropped."""
+    try:
+        rows = _read_rows(path)
+        queries = _queries(rows)
+    except LayoutError as error:
+        raise UserError(f"{path}: {error}") from error
+    annotations = Annotations(queries, {}, _doubts(path, rows), str(path))
+    return _repair(annotations, queries, test=test, limit="stated duration")
+
+
+def fit_to_videos(annotations: Annotations, durations_s: Mapping[str, float], *, test: bool) -> Annotations:
+    """Give queries their videos' real durations, and repair the spans that then do not fit."""
+    queries = [
+        replace(query, duration_s=durations_s[query.video]) if query.video in durations_s else query
+        for query in annotations.queries
+    ]
+    return _repair(annotations, queries, test=test, limit="real length")
+
+
+def _read_rows(path: Path) -> list[Row]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise LayoutError(f"{error.strerror}. Give the path of an annotation file.") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise LayoutError(
+            f'line {line} is not UTF-8 text. Save the file as UTF-8: in a spreadsheet, "CSV UTF-8".'
+        ) from error
+    if re.match(r"\s*(\{|\[\s*[\[\]{])", text):
+        rows = list(read_json(text))
+    elif re.match(r"\s*[^\n#]*\s[\d.-]+\s+[\d.-]+\s*##", text[:1000]):
+        rows = list(read_charades(text, path.parent))
+    else:
+        rows = read_csv(text) if text.strip() else []
+    if not rows:
+        raise LayoutError("it holds no queries. Add rows of video,start,end,query.")
+    return rows
+
+
+def _queries(rows: Sequence[Row]) -> tuple[Query, ...]:
+    """Number the rows, tidy their white space, and give all of a video's rows its one duration."""
+    timed: dict[str, Row] = {}
+    for row in rows:
+        if row.duration_s:
+            first = timed.setdefault(row.video, row)
+            if not math.isclose(row.duration_s, first.duration_s or 0, rel_tol=0.01, abs_tol=0.5):
+                raise LayoutError(
+                    f"{row.place}: {row.video} lasts {row.duration_s:g} s, but {first.duration_s:g} s at "
+                    f"{first.place}. The duration is the whole video's, not the moment's."
+                )
+    queries, places = [], dict[str, str]()
+    for number, row in enumerate(rows):
+        qid = number if row.qid is None else row.qid
+        if str(qid) in places:
+            raise LayoutError(f"{row.place}: qid {qid} is taken by {places[str(qid)]}. Give each its own.")
+        places[str(qid)] = row.place
+        duration_s = timed.get(row.video, row).duration_s
+        queries.append(Query(qid, row.video, " ".join(row.text.split()), row.windows_s, duration_s))
+    return tuple(queries)
+
+
+def _doubts(path: Path, rows: Sequence[Row]) -> tuple[str, ...]:
+    doubts = []
+    longest = max(row.duration_s or row.windows_s[-1][1] for row in rows)
+    if longest >= HOUR_S and all(
+        row.bare_numbers and all(time % 1 == 0 for window in row.windows_s for time in window) for row in rows
+    ):
+        doubts.append(
+            f"{path}: frames, not seconds? Every time is a whole number, and one video would last "
+            f"{longest / HOUR_S:.1f} hours. They are read as seconds; divide frames by the frame rate."
+        )
+    if wordless := [row for row in rows if row.text.strip() and not any(map(str.isalpha, row.text))]:
+        doubts.append(
+            f"{path}: kept {len(wordless):,} sentences without a letter, "
+            f"such as {wordless[0].text!r:.40} at {wordless[0].place}."
+        )
+    return tuple(doubts)
+
+
+def _describe(queries: Sequence[Query]) -> str:
+    named = [
+        f"{query.video} {query.windows_s[0][0]:g} to {query.windows_s[0][1]:g} (qid {query.qid})"
+        for query in queries[:EXAMPLES]
+    ]
+    return ", ".join(named) + (f" and {len(queries) - EXAMPLES:,} more" if len(queries) > EXAMPLES else "")
+
+
+def _refuse_far_past(source: str, queries: Sequence[Query], limit: str) -> None:
+    far = [
+        query
+        for query in queries
+        if query.duration_s
+        and max(end_s for _, end_s in query.windows_s)
+        > FAR_PAST_FACTOR * query.duration_s + FAR_PAST_MARGIN_S
+    ]
+    if far:
+        raise UserError(
+            f"{source}: frames, not seconds? The {limit} of {far[0].video} is {far[0].duration_s:g} s, and "
+            f"these spans end far past their videos: {_describe(far)}. Divide frames by the frame rate. "
+            "If the times are seconds, correct those rows, or replace or remove a video that was cut short."
+        )
+
+
+def _flaw(query: Query) -> str:
+    """Say why none of a query's spans can be used."""
+    start_s, end_s = query.windows_s[0]
+    if end_s < start_s:
+        return "reversed span"
+    return "empty span" if end_s == start_s else "span outside the video"
+
+
+def _repair(before: Annotations, queries: Sequence[Query], *, test: bool, limit: str) -> Annotations:
+    _refuse_far_past(before.source, queries, limit)
+    reported = limit != "stated duration"  # flaws that the file alone shows were counted when it was read
+    repairs, kept, flawed = Counter(before.repairs), [], []
+    for query in queries:
+        last_s = query.duration_s or math.inf
+        clipped = [(min(max(0.0, a), last_s), min(max(0.0, b), last_s)) for a, b in query.windows_s]
+        windows_s = tuple((start_s, end_s) for start_s, end_s in clipped if start_s < end_s)
+        flaw = _flaw(query) if not windows_s else None if query.text else "no sentence"
+        if flaw and not (test and reported and flaw != "span outside the video"):
+            repairs[f"{flaw}, {'kept' if test else 'dropped'}"] += 1
+            flawed.append(query)
+        elif not flaw and windows_s != query.windows_s:
+            repairs[f"clipped to the video's {limit}"] += 1
+        if test or not flaw:
+            windows_s = windows_s or ((clipped[0][0], clipped[0][0]),)  # nothing overlaps it: a miss
+            kept.append(query if windows_s == query.windows_s else replace(query, windows_s=windows_s))
+    warnings = before.warnings
+    if flawed:
+        fate = "Kept, since test queries all count" if test else "Dropped"
+        warnings += (f"{before.source}: no usable span or sentence. {fate}: {_describe(flawed)}.",)
+    return Annotations(tuple(kept), dict(repairs), warnings, before.source)
