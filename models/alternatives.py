@@ -18,7 +18,7 @@ class NoReasoning(nn.Module):
 
 
 class Fusion(nn.Module):
-    """Joins the sentence to every node: v + ELU(W [v; q] + b)."""
+    """Joins the sentence to every node: v + tanh(W [v; q] + b)."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -31,11 +31,11 @@ class Fusion(nn.Module):
             + self.from_sentence(sentence)[:, None, None]
         )
         graphs = graphs.unshared()
-        return replace(graphs, nodes=graphs.nodes + functional.elu(mixed))
+        return replace(graphs, nodes=graphs.nodes + mixed.tanh())
 
 
 class GraphConvolution(nn.Module):
-    """L rounds of v + ELU(W v + H (the mean of the other nodes) + b). It ignores the sentence."""
+    """L rounds of v + tanh(W v + H (the mean of the other nodes) + b). It ignores the sentence."""
 
     def __init__(self, width: int, steps: int) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ class GraphConvolution(nn.Module):
         nodes = graphs.nodes
         edges = functional.normalize(graphs.neighbours().to(nodes.dtype), p=1, dim=-1, eps=1)
         for _ in range(self.steps):
-            nodes = nodes + functional.elu(self.from_node(nodes) + self.from_neighbours(edges @ nodes))
+            nodes = nodes + (self.from_node(nodes) + self.from_neighbours(edges @ nodes)).tanh()
         return replace(graphs, nodes=nodes)
 
 

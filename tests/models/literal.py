@@ -69,13 +69,13 @@ def graph_memory(part, v, real, q, steps):
 def gcn(part, v, real, q, steps):
     for _ in range(steps):
         c = mean_over(v[..., None, :, :], others(real))
-        v = v + elu(part.from_node(v) + part.from_neighbours(c))
+        v = v + torch.tanh(part.from_node(v) + part.from_neighbours(c))
     return v
 
 
 def fuse(part, v, q):
     weight = torch.cat([part.from_node.weight, part.from_sentence.weight], 1)
-    return v + elu(linear(join(v, q), weight, part.from_sentence.bias))
+    return v + torch.tanh(linear(join(v, q), weight, part.from_sentence.bias))
 
 
 def gcn_fusion(part, v, real, q, steps):

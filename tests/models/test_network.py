@@ -26,9 +26,11 @@ def answers(network, batch):
 def test_every_parameter_learns(row, shape):
     network, (batch, spans) = make_network(shape, **ABLATIONS[row]).double(), make_batch(shape)
     for name, gradient in gradients(network, network.loss(network(batch), spans)).items():
-        if name.startswith("head.offsets"):  # only the widths that are some query's best are regressed
-            gradient = gradient.abs().max()
-        assert gradient.abs().min() > 1e-18, name  # a weight that cancels is left with rounding error
+        # Rows and columns are checked apart, since one matrix may hold several of the paper's.
+        sizes = torch.atleast_2d(gradient.abs())
+        if name.startswith("head.offsets"):  # only a width that is some query's best is regressed
+            sizes = sizes.max().view(1, 1)
+        assert min(sizes.amax(0).min(), sizes.amax(1).min()) > 1e-14, name
 
 
 @rows
