@@ -1,8 +1,29 @@
 """The `training` section of the settings."""
 
+from typing import Annotated, Literal
+
+from pydantic import Field
+
 from hvsarn.pipeline.settings.base import Count, Section
 
 
 class TrainingSettings(Section):
+    """The defaults are the `paper` preset's."""
+
     epochs: Count = 60
-    seed: int = 0
+    seed: Annotated[int, Field(ge=0)] = 0
+    batch_size: Count = 64  # queries in one optimiser step, over all devices
+    queries_per_video: Count = 8  # how many of a video's queries are batched together to share its work
+    learning_rate: Annotated[float, Field(gt=0)] = 4e-4
+    weight_decay: Annotated[float, Field(ge=0)] = 1e-8  # decoupled; for matrices, not biases and norms
+    warmup_steps: Annotated[int, Field(ge=0)] = 300  # at most a fifth of all steps
+    schedule: Literal["inverse_sqrt", "cosine"] = "inverse_sqrt"
+    clip_norm: Annotated[float, Field(gt=0)] | None = None
+    average_decay: Annotated[float, Field(ge=0, lt=1)] = 0  # of a moving average of the weights; 0 is none
+    keep: Literal["best", "last"] = "best"  # the epoch that is best on validation, or the last
+    max_words: Count = 20  # of a training sentence. Validation, test and `locate` read every word
+    search_epochs: Count = 20  # of the matcher that `search` ranks by; never more than `epochs`
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    devices: Count = 1  # GPUs of one machine, or processes on a CPU
+    mixed_precision: bool = True  # on CUDA only
+    micro_batch_size: Count | None = None  # queries in memory at once. Unset, it is fitted to the device

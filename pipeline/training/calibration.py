@@ -1,0 +1,136 @@
+"""Training the matcher, and setting on validation the score from which a match is good."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from hvsarn.models.batch import Batch
+from hvsarn.models.matcher import Matcher
+from hvsarn.models.network import Network
+from hvsarn.pipeline.settings.training import TrainingSettings
+from hvsarn.pipeline.training.batches import Pairs, ordered_batches, shuffled_batches
+from hvsarn.pipeline.training.feed import Feed
+from hvsarn.pipeline.training.folder import Calibration
+from hvsarn.pipeline.training.loop import Task
+from hvsarn.pipeline.training.memory import MicroBatches
+from hvsarn.pipeline.training.predict import BATCH_SIZE, apply, peak_fits, propose
+from hvsarn.pipeline.training.tensors import upload
+
+logger = logging.getLogger(__name__)
+Scores = NDArray[np.float64]
+
+NEGATIVES = 2  # sentences from other videos for each of a video's own
+VALIDATION_QUERIES = 1000
+
+
+def matcher_settings(settings: TrainingSettings) -> TrainingSettings:
+    """The matcher is the same under every preset, so it does not take the preset's rate or schedule."""
+    return TrainingSettings(
+        epochs=min(settings.search_epochs, settings.epochs),
+        seed=settings.seed,
+        batch_size=32,
+        learning_rate=3e-3,
+        weight_decay=0.05,
+        schedule="cosine",
+        clip_norm=1,
+    )
+
+
+def _annotated(feed: Feed) -> dict[tuple[int, tuple[int, ...]], list[tuple[float, float]]]:
+    """Map a video and a sentence to every window in which that video is annotated with that sentence."""
+    windows_s = defaultdict(list)
+    for video, query in feed.pairs.tolist():
+        windows_s[video, feed.sentences.ids[query]].extend(feed.queries[query].windows_s)
+    return dict(windows_s)
+
+
+def _with_random_sentences(pairs: Pairs, feed: Feed, rng: np.random.Generator) -> Pairs:
+    videos = pairs[:, 0].repeat(NEGATIVES)
+    return np.stack([videos, rng.integers(len(feed.queries), size=len(videos))], axis=1)
+
+
+def trial_pairs(feed: Feed) -> tuple[Pairs, Pairs]:
+    """Return some queries with their own videos, and those videos with sentences that they do not have."""
+    rng, annotated = np.random.default_rng(0), _annotated(feed)
+    fitting = rng.permutation(feed.pairs)[:VALIDATION_QUERIES]
+    others = _with_random_sentences(fitting, feed, rng)
+    return fitting, others[[(video, feed.sentences.ids[query]) not in annotated for video, query in others]]
+
+
+def _share_below(scores: Scores, limits: Scores) -> Scores:
+    return np.searchsorted(np.sort(scores), limits) / max(len(scores), 1)
+
+
+def matcher_task(
+    matcher: Matcher, settings: TrainingSettings, train: Feed, val: Feed, parts: MicroBatches
+) -> Task:
+    """Describe how the matcher is trained: a frame fits where its video is annotated with the sentence."""
+    annotated, trials = _annotated(train), trial_pairs(val)
+    edges = np.linspace(0, 1, len(train.example["features"]) + 1)
+
+    def plan(rng: np.random.Generator) -> list[Pairs]:
+        pairs = np.concatenate([train.pairs, _with_random_sentences(train.pairs, train, rng)])
+        return shuffled_batches(pairs, settings.batch_size, settings.queries_per_video, rng)
+
+    def loss(batch: Batch, pairs: Pairs) -> Tensor:
+        targets = np.zeros((len(pairs), len(edges) - 1), dtype=np.float32)
+        for target, (video, query) in zip(targets, pairs.tolist(), strict=True):
+            for window_s in annotated.get((video, train.sentences.ids[query]), ()):
+                covered = np.diff(edges.clip(*np.divide(window_s, train.durations_s[video])))
+                np.maximum(target, covered / (covered.max() or 1), out=target)  # also if shorter than a frame
+        return torch.nn.functional.binary_cross_entropy_with_logits(
+            matcher(batch), upload(targets, train.device)
+        )
+
+    def validate(candidate: Matcher) -> dict[str, float]:
+        fitting, others = (_scores(partial(peak_fits, candidate), val, pairs, parts) for pairs in trials)
+        return {"AUC": 100 * float(_share_below(others, fitting).mean())}
+
+    return Task("matcher", matcher, settings, train, plan, loss, validate)
+
+
+def _scores(
+    function: Callable[[Batch], list[float]], feed: Feed, pairs: Pairs, parts: MicroBatches
+) -> Scores:
+    return np.array([score for _, score in apply(function, feed, ordered_batches(pairs, BATCH_SIZE), parts)])
+
+
+def _best_scores(network: Network, matcher: Matcher, batch: Batch) -> list[float]:
+    return [float(candidates[0, 2]) for candidates, _ in propose(network, batch, matcher=matcher)]
+
+
+def choose_threshold(fitting: Scores, others: Scores) -> Calibration:
+    """Accept as many fitting pairs, and reject as many others, as one threshold can."""
+    levels = np.unique(np.concatenate([[0], fitting, others]))
+    limits = np.append((levels[:-1] + levels[1:]) / 2, 1)
+    accepted, rejected = 1 - _share_below(fitting, limits), _share_below(others, limits)
+    best = int(np.argmax(accepted + rejected))
+    return Calibration(
+        float(limits[best]), float(accepted[best]), float(rejected[best]) if len(others) else None
+    )
+
+
+def calibrate_matcher(network: Network, matcher: Matcher, val: Feed, parts: MicroBatches) -> Calibration:
+    fitting, others = (
+        _scores(partial(_best_scores, network, matcher), val, p, parts) for p in trial_pairs(val)
+    )
+    calibration = choose_threshold(fitting, others)
+    if calibration.others_rejected is None:
+        logger.warning(
+            "Validation has no video that lacks another's sentence, so `search` will reject little."
+        )
+    else:
+        logger.info(
+            "A match is good from a score of %.2f. On validation, %.0f%% of sentences reach it in their own "
+            "video and %.0f%% in one that is not annotated with them.",
+            calibration.threshold,
+            100 * calibration.fitting_accepted,
+            100 * (1 - calibration.others_rejected),
+        )
+    return calibration

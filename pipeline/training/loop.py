@@ -1,0 +1,173 @@
+"""Epochs on Lightning Fabric: train, validate, keep the best, and save enough to resume exactly.
+
+Every epoch draws its randomness from the seed and its own number, so a checkpoint needs no generator's state.
+"""
+
+import io
+import logging
+import math
+import pickle
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.fabric import Fabric
+from torch import Tensor, nn
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
+
+from hvsarn.pipeline.errors import UserError
+from hvsarn.pipeline.files import TEMPORARY_PREFIX, atomic, remove
+from hvsarn.pipeline.settings.training import TrainingSettings
+from hvsarn.pipeline.training.batches import Pairs
+from hvsarn.pipeline.training.feed import Feed
+from hvsarn.pipeline.training.memory import MicroBatches
+from hvsarn.pipeline.training.optimiser import Loss, Optimiser
+
+logger = logging.getLogger(__name__)
+
+CHECKPOINT_VERSION = 1
+CHECK_EVERY = 50  # steps between looks at the loss, each of which waits for the GPU
+
+
+@dataclass(frozen=True)
+class Task:
+    """What is particular to training one network."""
+
+    name: str
+    network: nn.Module
+    settings: TrainingSettings
+    feed: Feed
+    plan: Callable[[np.random.Generator], list[Pairs]]  # an epoch's batches, always as many
+    loss: Loss
+    validate: Callable[[Any], dict[str, float]]  # scores a network; the best has the highest sum
+
+
+@dataclass
+class Outcome:
+    history: list[dict[str, float]] = field(default_factory=list)
+    best_epoch: int = 0  # counted from 1
+    best_score: float = -math.inf
+    weights: dict[str, Tensor] = field(default_factory=dict)  # of the best epoch, on the CPU
+
+
+def gather(fabric: Fabric, items: list[Any]) -> list[Any]:
+    """Join every process's list."""
+    if fabric.world_size == 1:
+        return items
+    lists: list[list[Any]] = [[] for _ in range(fabric.world_size)]
+    torch.distributed.all_gather_object(lists, items)
+    return [item for part in lists for item in part]
+
+
+def _save(path: Path, outcome: Outcome, optimiser: dict[str, Any] | None) -> None:
+    buffer = io.BytesIO()  # written by torch, a full disk would be an obscure RuntimeError
+    torch.save({"version": CHECKPOINT_VERSION, "outcome": vars(outcome), "optimiser": optimiser}, buffer)
+    with atomic(path) as temporary:
+        temporary.write_bytes(buffer.getbuffer())
+
+
+def _resume(path: Path, optimiser: Optimiser) -> Outcome:
+    if not path.exists():
+        return Outcome()
+    try:
+        state = torch.load(path, map_location="cpu", weights_only=True)
+        if state["version"] != CHECKPOINT_VERSION:
+            raise ValueError(f"format version {state['version']}")
+        if state["optimiser"]:
+            optimiser.load_state_dict(state["optimiser"])
+        return Outcome(**state["outcome"])
+    except (EOFError, KeyError, OSError, RuntimeError, ValueError, pickle.UnpicklingError) as error:
+        raise UserError(
+            f"{path} is not a checkpoint of this run. Delete it to train from the start."
+        ) from error
+
+
+def _not_finite(task: Task, epoch: int) -> UserError:
+    return UserError(
+        f"Training the {task.name} gave a loss or weights that are not finite in epoch {epoch}, so no model was "
+        "stored. Lower `training.learning_rate` or set `training.clip_norm`; on a GPU, also try "
+        "`training.mixed_precision: false`."
+    )
+
+
+def _train_epoch(task: Task, optimiser: Optimiser, batches: Sequence[Pairs], epoch: int) -> float:
+    """Return the epoch's mean loss."""
+    fabric = optimiser.fabric
+    shares = [np.array_split(pairs, fabric.world_size)[fabric.global_rank] for pairs in batches]
+    watched = sys.stderr.isatty()  # a log file gets a line a minute, not a line a step
+    bar = tqdm(
+        task.feed.steps(shares),
+        f"{task.name}, epoch {epoch}/{task.settings.epochs}",
+        total=len(batches),
+        leave=False,
+        disable=not fabric.is_global_zero,
+        unit="step",
+        mininterval=0.2 if watched else 60,
+        maxinterval=math.inf,
+        delay=1 if watched else 60,
+        bar_format=None if watched else "{desc}: step {n}/{total}, {rate_fmt}, {remaining} left\n",
+    )
+    task.network.train()
+    total, seen, mean = torch.zeros((), device=fabric.device), 0, math.nan
+    for number, (step, pairs) in enumerate(zip(bar, batches, strict=True), start=1):
+        total += optimiser.backward(step, task.loss, len(pairs))
+        optimiser.update()
+        seen += len(pairs)
+        if number % CHECK_EVERY == 0 or number == len(batches):
+            mean = sum(gather(fabric, [total.item()])) / seen
+            if not math.isfinite(mean):
+                raise _not_finite(task, epoch)
+    if not torch.stack([weight.isfinite().all() for weight in task.network.parameters()]).all():
+        raise _not_finite(task, epoch)
+    return mean
+
+
+def _log(folder: Path, row: dict[str, float], rate: float) -> None:
+    epoch = int(row["epoch"])
+    # `purge_step` hides what a killed run wrote for an epoch that it never saved.
+    with closing(SummaryWriter(str(folder), purge_step=epoch)) as writer:
+        for name, value in (row | {"learning_rate": rate}).items():
+            if name != "epoch":
+                writer.add_scalar(name.replace("@", "_"), value, epoch)
+
+
+def run_epochs(fabric: Fabric, task: Task, parts: MicroBatches, scratch: Path) -> Outcome:
+    """Train `task.network`, going on from its checkpoint in `scratch` if there is one."""
+    settings, path = task.settings, scratch / f"{task.name}.ckpt"
+    steps = settings.epochs * len(task.plan(np.random.default_rng(0)))
+    optimiser = Optimiser(fabric, task.network, settings, steps, parts)
+    outcome = _resume(path, optimiser)
+    if fabric.is_global_zero:
+        for leftover in scratch.glob(f"{TEMPORARY_PREFIX}*"):
+            remove(leftover)
+        if outcome.history:
+            logger.info("Resuming the %s after epoch %d.", task.name, len(outcome.history))
+    for epoch in range(len(outcome.history) + 1, settings.epochs + 1):
+        start = time.perf_counter()
+        rng = np.random.default_rng([settings.seed, epoch])
+        torch.manual_seed(int(rng.integers(1 << 62)) + fabric.global_rank)
+        loss = _train_epoch(task, optimiser, task.plan(rng), epoch)
+        with fabric.autocast():
+            scores = task.validate(optimiser.averaged.eval())
+        outcome.history.append(
+            {"epoch": epoch, "train_loss": loss} | {f"val_{k}": v for k, v in scores.items()}
+        )
+        if settings.keep == "last" or sum(scores.values()) >= outcome.best_score:
+            outcome.best_epoch, outcome.best_score = epoch, sum(scores.values())
+            outcome.weights = {k: v.to("cpu", copy=True) for k, v in optimiser.averaged.state_dict().items()}
+        if fabric.is_global_zero:
+            _log(scratch / "tensorboard" / task.name, outcome.history[-1], optimiser.rate)
+            _save(path, outcome, optimiser.state_dict() if epoch < settings.epochs else None)
+            shown = ", ".join(f"{name} {value:.1f}" for name, value in scores.items())
+            message = "%s, epoch %d/%d: loss %.4f; validation %s (%.1f s)"
+            logger.info(message, task.name, epoch, settings.epochs, loss, shown, time.perf_counter() - start)
+    task.network.load_state_dict(outcome.weights)
+    task.network.eval().zero_grad()
+    return outcome
