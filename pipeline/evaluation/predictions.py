@@ -1,0 +1,142 @@
+"""Predictions as Moment-DETR and Lighthouse write them: JSON Lines, one query a line."""
+
+import json
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from hvsarn.pipeline.datasets.catalog import NAMED
+from hvsarn.pipeline.datasets.library import bare_id, match_videos
+from hvsarn.pipeline.errors import UserError
+from hvsarn.pipeline.evaluation.metrics import TOP
+from hvsarn.pipeline.files import write_text
+from hvsarn.pipeline.records import Moment, Query
+
+logger = logging.getLogger(__name__)
+
+LAYOUT = 'Each line should look like {"qid": 0, "pred_relevant_windows": [[start, end, score], ...]}.'
+OTHER_FILE = "Check that these predictions were made for this annotation file, with its rows in this order."
+
+
+class _Row(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    qid: str | int
+    vid: str | int | None = None
+    query: str | None = None
+    pred_relevant_windows: list[Annotated[list[float], Field(min_length=2, max_length=3)]]
+
+
+def write_predictions(path: Path, queries: Sequence[Query], moments: Sequence[Sequence[Moment]]) -> None:
+    rows = (
+        {
+            "qid": query.qid,
+            "vid": query.video,
+            "query": query.text,
+            "pred_relevant_windows": [[float(m.start), float(m.end), float(m.score)] for m in ranked],
+        }
+        for query, ranked in zip(queries, moments, strict=True)
+    )
+    write_text(path, "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows))
+
+
+def read_predictions(path: Path, queries: Sequence[Query]) -> list[list[Moment]]:
+    """Return each query's best moments, in the queries' order. A query that the file leaves out gets none."""
+    by_qid = {str(query.qid): query for query in queries}
+    lines: dict[str, int] = {}
+    moments: dict[str, list[Moment]] = {}
+    checker = _SameQuery(queries)
+    for line, row in _rows(path):
+        qid, place = str(row.qid), f"{path}, line {line}"
+        if qid in lines:
+            raise UserError(f"{place}: qid {qid} is also on line {lines[qid]}. Keep one line for each query.")
+        if qid not in by_qid:
+            raise UserError(
+                f"{place}: the annotations have no qid {qid}. Theirs run from {queries[0].qid} to "
+                f"{queries[-1].qid}: a qid is the annotation's own, or else its row number from 0."
+            )
+        checker.check(row, by_qid[qid], place)
+        lines[qid], moments[qid] = line, _moments(row, by_qid[qid].video, place)
+
+    ranked = [moments.get(str(query.qid), []) for query in queries]
+    for warning in _warnings(queries, ranked):
+        logger.warning("%s: %s", path, warning)
+    return ranked
+
+
+def _rows(path: Path) -> Iterator[tuple[int, _Row]]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text. Save it as JSON Lines in UTF-8.") from error
+    for line, content in enumerate(text.split("\n"), start=1):
+        if not content.strip():
+            continue
+        try:
+            yield line, _Row.model_validate_json(content)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            key = "".join(f"[{part}]" if isinstance(part, int) else f" {part}" for part in problem["loc"])
+            raise UserError(f"{path}, line {line}:{key and key + ':'} {problem['msg']}. {LAYOUT}") from error
+
+
+def _moments(row: _Row, video: str, place: str) -> list[Moment]:
+    for window in row.pred_relevant_windows:
+        if window[1] < window[0]:
+            raise UserError(f"{place}: the window {window} ends before it starts. Give [start, end, score].")
+    best = row.pred_relevant_windows[:TOP]
+    return [Moment(video, window[0], window[1], window[2] if len(window) == 3 else 0.0) for window in best]
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"\W", "", text.casefold())
+
+
+def _same_video(vid: str | int, video: str) -> bool:
+    if isinstance(vid, int):  # a tool that took the id `007` for a number
+        return bare_id(video).lstrip("0") == str(vid).lstrip("0")
+    pairs = ((video, vid), (vid, video))
+    return vid == video or any(match_videos([bare_id(a)], [b], name) for a, b in pairs for name in NAMED)
+
+
+class _SameQuery:
+    """Catches a qid that means another query in the predictions than in the annotations."""
+
+    def __init__(self, queries: Sequence[Query]) -> None:
+        self._sentences = {_letters(query.text) for query in queries}
+
+    def check(self, row: _Row, query: Query, place: str) -> None:
+        if row.vid is not None and not _same_video(row.vid, query.video):
+            raise UserError(
+                f"{place}: qid {row.qid} is about video {row.vid!r} here, but {query.video!r} in the "
+                f"annotations. {OTHER_FILE}"
+            )
+        if not row.query or row.query == query.text:
+            return
+        # Other tools trim and respell sentences, so only another row's sentence proves a mix-up.
+        letters = _letters(row.query)
+        if letters != _letters(query.text) and letters in self._sentences:
+            raise UserError(
+                f"{place}: qid {row.qid} is {row.query!r} here, but {query.text!r} in the annotations. "
+                f"{OTHER_FILE}"
+            )
+
+
+def _warnings(queries: Sequence[Query], ranked: Sequence[Sequence[Moment]]) -> Iterator[str]:
+    answered = [(query, moments) for query, moments in zip(queries, ranked, strict=True) if moments]
+    if len(answered) < len(queries):
+        yield f"{len(queries) - len(answered)} of {len(queries)} queries have no prediction: they are misses."
+    if unsorted := sum(moments[0].score < max(m.score for m in moments) for _, moments in answered):
+        yield f"{unsorted} queries' windows are not in order of score. The first listed counts as the best."
+    if (
+        answered
+        and all(m[0].end <= 1 for _, m in answered)
+        and any(q.windows_s[0][1] > 2 for q, _ in answered)
+    ):
+        yield "no first window ends after 1 s. Are these fractions of the video, not seconds?"
+    if sum(m[0].end > 2 * (q.duration_s or m[0].end) for q, m in answered) > len(answered) / 2:
+        yield "most windows end far past their videos. Are these frames, not seconds?"

@@ -1,0 +1,71 @@
+"""The files that evaluation leaves in a results folder, and the words that every view of them shares."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from hvsarn.pipeline.errors import UserError
+from hvsarn.pipeline.files import read_json
+
+FORMAT_VERSION = 1
+
+MODEL = "HVSARN"
+BASELINES = {
+    "frames_shuffled": "Frames shuffled",
+    "sentence_only": "Sentence only (blind)",
+    "fixed_windows": "Fixed windows (blind)",
+}
+
+
+def read_result(path: Path) -> dict[str, Any]:
+    """Read `metrics.json` or `examples.json`."""
+    result: dict[str, Any] = read_json(path)
+    if result.get("format_version") != FORMAT_VERSION:
+        raise UserError(
+            f"{path} has format version {result.get('format_version')}, and this hvsarn reads "
+            f"{FORMAT_VERSION}. Delete it, and run again."
+        )
+    return result
+
+
+def coverage(facts: Mapping[str, Any], split: str) -> str:
+    """Say how much of a split could be scored."""
+    counts = facts["coverage"][split]
+    return f"{counts['usable']:,} of {counts['videos']:,} {split} videos"
+
+
+def cautions(dataset_name: str, split: str, facts: Mapping[str, Any]) -> list[str]:
+    """Return what a reader must know before quoting these scores."""
+    notes = []
+    if dataset_name == "demo":
+        notes.append(
+            "The demo's videos are generated: this is proof that the pipeline learns, not a benchmark."
+        )
+    if split != "test":
+        notes.append(
+            "There is no test split. These are validation scores, which flatter: they also chose the epoch."
+        )
+    if facts["coverage"][split]["usable"] < facts["coverage"][split]["videos"]:
+        notes.append(f"Only {coverage(facts, split)} could be read. The others' queries count as misses.")
+    return notes
+
+
+def describe(value: object) -> str:
+    """Put a JSON-like value on one line."""
+    if isinstance(value, Mapping):
+        return "; ".join(f"{key}: {describe(item)}" for key, item in value.items() if item not in (None, {}))
+    if isinstance(value, list | tuple):
+        return ", ".join(map(describe, value))
+    return str(value)
+
+
+def provenance(facts: Mapping[str, Any]) -> dict[str, str]:
+    """Say what data and features the scores come from."""
+    return {
+        "Labels and splits": describe(facts["splits"]),
+        "Coverage": ", ".join(coverage(facts, split) for split in facts["coverage"]),
+        "Repairs to annotations": describe(facts["repairs"]) or "none",
+        "Detector": describe(facts["detector"] or "none: imported features"),
+        "Word vectors": describe(facts["vectors"]),
+        "Data digest": facts["data_digest"],
+    }

@@ -1,0 +1,36 @@
+"""Scores as text for a terminal."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from hvsarn.pipeline.evaluation.metrics import METRICS
+from hvsarn.pipeline.evaluation.results import BASELINES, MODEL, cautions, coverage, read_result
+
+
+def score_table(rows: Mapping[str, Mapping[str, float]], decimals: int = 1) -> str:
+    width = max(map(len, rows))
+    lines = [" " * width + "".join(f"{name:>8}" for name in METRICS)]
+    for label, scores in rows.items():
+        lines.append(label.ljust(width) + "".join(f"{scores[name]:8.{decimals}f}" for name in METRICS))
+    return "\n".join(lines)
+
+
+def summary(results: Path) -> str:
+    """Return a run's scores beside the baselines, one typical answer, and the report's path."""
+    metrics = read_result(results / "metrics.json")
+    dataset, split = metrics["dataset"], metrics["split"]
+    rows = {MODEL: metrics} | {label: metrics["baselines"][key] for key, label in BASELINES.items()}
+    parts = [
+        f"{dataset}: {metrics['queries']:,} queries, on {coverage(metrics, split)} that training never saw",
+        score_table(rows),
+    ]
+    examples = read_result(results / "examples.json")["examples"]
+    if example := next((e for e in examples if e["group"] == "typical"), examples[0] if examples else None):
+        start_s, end_s, _ = example["moments"][0]
+        truth = ", ".join(f"{start:.1f} to {end:.1f} s" for start, end in example["truth_s"])
+        parts.append(
+            f"Example: {example['text']!r} in {example['video']}\n"
+            f"  answer {start_s:.1f} to {end_s:.1f} s, truth {truth} (IoU {example['iou']:.2f})"
+        )
+    parts += [*cautions(dataset, split, metrics), f"Report: {results / 'report.html'}"]
+    return "\n\n".join(parts)

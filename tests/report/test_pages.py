@@ -1,0 +1,122 @@
+import base64
+import io
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from hvsarn.pipeline.files import read_json
+from hvsarn.pipeline.records import Answer, Moment
+from hvsarn.pipeline.report.answers import write_answers
+from hvsarn.pipeline.report.charts import clock, curves, timeline
+from hvsarn.pipeline.report.example import Example, illustrate
+from hvsarn.pipeline.report.run import write_report
+from tests.evaluation.toy import DURATION_S, FRAMES, HISTORY, NAMES, entry, scored_run
+
+
+def report(run, videos):
+    write_report(run.results, run.store, run.split.keys, videos)
+    return (run.results / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_report_shows_scores_and_survives_lost_videos(tmp_path):
+    run = scored_run(tmp_path)
+    page = report(run, {"d": tmp_path / "deleted.mp4"})
+    assert f"{read_json(run.results / 'metrics.json')['mIoU']:.1f}" in page
+    for part in ("Fixed windows (blind)", "step-based", "Training loss", "no such file", "toy/detector"):
+        assert part in page
+    assert page.count("<article") == page.count("No pictures") == page.count('class="attention"') == 6
+    assert "claim" not in page
+
+
+def test_a_report_on_imported_features_has_the_paper_but_no_boxes(tmp_path):
+    page = report(scored_run(tmp_path, dataset="charades", imported=True), {})
+    assert "69.62" in page
+    assert "their setup differs" in page
+    assert page.count('class="curve"') == 6
+    assert 'class="attention"' not in page
+
+
+def test_the_demos_report_says_what_it_is(tmp_path):
+    assert "proof that the pipeline learns, not a benchmark" in report(scored_run(tmp_path, "demo"), {})
+
+
+@pytest.fixture
+def example():
+    """From 2 to 4 s the model looks at a black cat, and less at an open cup; elsewhere at a door."""
+    stored = entry(np.random.default_rng(0))
+    stored.objects.class_ids[:], stored.objects.attr_ids[:] = (2, 1, 0, -1), (-1, 1, 0, -1)
+    attention = np.tile(np.float32([1, 0, 0, 0]), (FRAMES, 1))
+    attention[4:8] = (0.05, 0.25, 0.7, 0)
+    answer = Answer((Moment("v", 2, 4, 0.8),), np.zeros((0, 3)), attention[:, 2], attention)
+    return Example("v", None, "a cat", answer, DURATION_S, stored.times_s, stored.objects, NAMES)
+
+
+def test_the_evidence_is_what_was_attended_during_the_moment(example):
+    figure = illustrate(example)
+    assert [(a.name, a.attributes, round(a.share, 2)) for a in figure.attended[:2]] == [
+        ("cat", ["black"], 0.7),
+        ("cup", ["open"], 0.25),
+    ]
+    assert [still.time_s for still in figure.close_ups] == [2.25, 3.25, 3.75]
+    assert [box.label for box in figure.close_ups[0].boxes] == ["black cat", "open cup"]
+    assert figure.close_ups[0].boxes[0].corners == example.objects.boxes[4, 2].tolist()
+
+
+def test_pictures_show_their_own_times(example, video):
+    figure = illustrate(replace(example, path=video))
+    assert len(figure.strip) == 8
+    for still in [*figure.strip, *figure.close_ups]:
+        grey = np.mean(Image.open(io.BytesIO(base64.b64decode(still.jpeg))))
+        assert grey / 25 == pytest.approx(still.time_s, abs=0.3)
+
+
+def test_a_moment_between_frames_shows_the_nearest(example):
+    answer = replace(example.answer, moments=(Moment("v", 2.3, 2.4, 0.5),))
+    assert [still.time_s for still in illustrate(replace(example, answer=answer)).close_ups] == [2.25]
+
+
+def test_the_answers_page_takes_any_name_and_frames_without_objects(tmp_path, example):
+    example.objects.class_ids[:] = -1
+    write_answers(tmp_path / "page.html", "a cat & 猫", [replace(example, video="caf\udce9.mp4")])
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    for part in (
+        "a cat &amp; 猫",
+        "caf?.mp4",
+        "2.0 s to 4.0 s",
+        "left:25.00%;width:25.00%",
+        "found no objects",
+    ):
+        assert part in page
+
+
+def test_no_answer_is_no_good_match(tmp_path):
+    write_answers(tmp_path / "page.html", "a cat", [])
+    assert "No good match" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+def test_a_long_curve_is_thinned_and_keeps_its_peak():
+    curve = np.zeros(50_000, dtype=np.float32)
+    curve[25_001] = 1
+    points = np.array(
+        [p.split(",") for p in timeline(50_000, np.arange(50_000.0), curve).points.split()], float
+    )
+    assert len(points) < 700
+    assert points[points[:, 1].argmin()] == pytest.approx((50, 0), abs=0.2)
+
+
+def test_learning_curves_rise_with_their_values():
+    chart = curves(HISTORY, {"score": "val_R1@0.5"}, kept_epoch=2)
+    assert chart.lines["score"] == "0.00,66.7 50.00,33.3 100.00,0.0"
+    assert (chart.kept_x, [tick.label for tick in chart.y_ticks]) == (50, ["0", "20", "40", "60"])
+    assert curves([{"epoch": 1, "flat": 0.0}], {"score": "flat"}, 1).lines["score"] == "0.00,100.0"
+
+
+def test_clock():
+    assert [clock(time_s) for time_s in (7.54, 59.96, 67.5, 3607.5)] == [
+        "7.5 s",
+        "1:00.0",
+        "1:07.5",
+        "1:00:07.5",
+    ]
