@@ -23,12 +23,18 @@ from hvsarn.pipeline.records import LabelNames
 FORMAT_VERSION = 1
 
 # Runs of letters and digits, with English clitics cut off as in GloVe's vocabulary: does n't, man 's.
-_WORD = re.compile(r"[^\W_]+(?=n't\b)|n't\b|(?:^|\b)'(?:s|re|ve|ll|d|m)\b|[^\W_]+")
+_CLITICS = ("n't", "'s", "'re", "'ve", "'ll", "'d", "'m")
+_WORD = re.compile(rf"[^\W_]+(?=n't\b)|(?:{'|'.join(_CLITICS)})\b|[^\W_]+")
 
 
 def tokenize(text: str) -> list[str]:
     """Return a sentence's words, in lower case and without punctuation."""
     return _WORD.findall(unicodedata.normalize("NFKC", text).lower().replace("\u2019", "'"))
+
+
+def is_word(word: str) -> bool:
+    """Say whether `tokenize` can yield this lower-case string."""
+    return word.isalnum() or word in _CLITICS
 
 
 def _save(path: Path, arrays: dict[str, NDArray[np.float32]], **names: Sequence[str]) -> None:
