@@ -59,7 +59,7 @@ def _write_video(script: Script, photographs: dict[str, Image.Image], path: Path
     indices = range(demo_script.STEPS * FRAMES_PER_STEP)
     with atomic(path) as temporary, av.open(f"file:{temporary}", "w") as output:
         stream = output.add_stream("libx264", rate, X264)
-        stream.width, stream.height = WIDTH, HEIGHT
+        stream.codec_context.width, stream.codec_context.height = WIDTH, HEIGHT
         for scene, run in groupby(indices, lambda index: script.scene(index // FRAMES_PER_STEP)):
             frame = av.VideoFrame.from_image(_paint(script.name, scene, photographs))
             frame = frame.reformat(format="yuv420p", threads=1)

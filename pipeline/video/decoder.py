@@ -1,5 +1,9 @@
 """Frames by time, decoded ahead of their consumer in processes that can be killed."""
 
+from __future__ import annotations
+
+import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -10,8 +14,8 @@ from queue import SimpleQueue
 from typing import cast
 
 from hvsarn.pipeline.video.channel import Message
-from hvsarn.pipeline.video.info import VideoError, VideoInfo
-from hvsarn.pipeline.video.process import DecoderProcess, Frame
+from hvsarn.pipeline.video.info import Frame, VideoError, VideoInfo
+from hvsarn.pipeline.video.process import DecoderProcess
 
 # What may wait for the consumer, per video. A lone worker only has to stay a batch ahead. Several help only
 # if each can get through most of its video while the consumer is busy with an earlier one.
@@ -19,6 +23,7 @@ AHEAD_FRAMES_ALONE = 32
 AHEAD_FRAMES = 256
 AHEAD_BYTES = 384 << 20
 PROBES_AHEAD = 64
+MAX_THREADS = 4  # for one video
 
 
 class Decoding:
@@ -38,7 +43,7 @@ class Decoding:
 
     @cached_property
     def frames(self) -> Iterator[Frame]:
-        """[H, W, 3] RGB, as displayed. A frame that is shown at several times is the same array each time."""
+        """A frame that is shown at several times is the same array each time."""
         _ = self.info
         while (frame := self._take()) is not None:
             yield cast(Frame, frame)
@@ -83,7 +88,11 @@ class Decoding:
 def decode_many(requests: Iterable[tuple[Path, int]], workers: int = 1) -> Generator[Decoding, None, None]:
     """Sample each (path, count) at `sample_times`, in order. `workers` later videos are decoded meanwhile."""
     ahead_frames = AHEAD_FRAMES if workers > 1 else AHEAD_FRAMES_ALONE
-    decodings = (Decoding(path, {"count": count}, ahead_frames) for path, count in requests)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    threads = max(1, min(MAX_THREADS, cores // max(1, workers)))
+    decodings = (
+        Decoding(path, {"count": count, "threads": threads}, ahead_frames) for path, count in requests
+    )
     return _run(decodings, workers, ahead=workers)
 
 
@@ -138,10 +147,11 @@ def _run(decodings: Iterable[Decoding], workers: int, ahead: int) -> Generator[D
             yield started[0]
             started.popleft()._cancel()
     finally:
-        for decoding in started:
-            decoding._cancel()
-        for process in processes:
-            waiting.put(None)
-            process.kill()
-        for thread in threads:
-            thread.join()
+        if not sys.is_finalizing():  # by then the threads cannot run, and the processes end with this one
+            for decoding in started:
+                decoding._cancel()
+            for process in processes:
+                waiting.put(None)
+                process.kill()
+            for thread in threads:
+                thread.join()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hvsarn.pipeline.video.info import ROUNDING_S
+from hvsarn.pipeline.video.info import ROUNDING_S, Frame
 from hvsarn.pipeline.video.probe import Probe, open_container
 
 FORMATS = ("mov", "matroska", "avi")
@@ -18,7 +18,7 @@ MAX_START_S = 0.1
 MAX_DURATION_S = 600  # decord reads and indexes the whole file before it gives a frame
 INSPECTED_PACKETS = 600
 BATCH_BYTES = 64 << 20
-BATCH_FRAMES = 64
+MIN_BATCH_SPAN = 250  # frames; each batch starts again from a key frame, which is often this far back
 
 
 @cache
@@ -33,18 +33,24 @@ def import_decord() -> Any:
     return decord
 
 
-def read(video: Probe, times_s: Sequence[float]) -> Iterator[NDArray[np.uint8]] | None:
-    """Return the RGB frames shown at the rising times, or None if this is no file for decord."""
-    if not _is_ordinary(video):
+def read(video: Probe, times_s: Sequence[float]) -> Iterator[Frame] | None:
+    """Return the RGB frames shown at the rising times, or None if this is no job for decord."""
+    batch_size = max(1, BATCH_BYTES // (3 * video.info.width * video.info.height))
+    batch_span = (times_s[-1] - times_s[0]) / video.interval_s * batch_size / len(times_s)
+    if (len(times_s) > batch_size and batch_span < MIN_BATCH_SPAN) or not _is_ordinary(video):
         return None
     size = {"width": video.info.width, "height": video.info.height}
-    reader = import_decord().VideoReader(str(video.path.absolute()), num_threads=1, fault_tol=0, **size)
+    decord = import_decord()
+    try:
+        reader = decord.VideoReader(str(video.path.absolute()), num_threads=1, fault_tol=0, **size)
+    except (decord.DECORDError, RuntimeError, UnicodeError):
+        return None
     starts_s = reader.get_frame_timestamp(np.arange(len(reader)))[:, 0].astype(np.float64) + video.first_s
     agrees = max(abs(starts_s[0] - video.first_s), abs(starts_s[-1] - video.last_s)) < ROUNDING_S
     if not (agrees and (np.diff(starts_s) > 0).all()):
         return None
     indices = np.searchsorted(starts_s, np.add(times_s, ROUNDING_S), side="right") - 1
-    return _batches(video, reader, *np.unique(indices.clip(0), return_counts=True))
+    return _batches(reader, batch_size, *np.unique(indices.clip(0), return_counts=True))
 
 
 def _is_ordinary(video: Probe) -> bool:
@@ -67,10 +73,7 @@ def _is_ordinary(video: Probe) -> bool:
     return True
 
 
-def _batches(
-    video: Probe, reader: Any, indices: NDArray[np.intp], repeats: NDArray[np.intp]
-) -> Iterator[NDArray[np.uint8]]:
-    size = max(1, min(BATCH_FRAMES, BATCH_BYTES // (3 * video.info.width * video.info.height)))
+def _batches(reader: Any, size: int, indices: NDArray[np.intp], repeats: NDArray[np.intp]) -> Iterator[Frame]:
     for start in range(0, len(indices), size):
         batch = reader.get_batch(indices[start : start + size]).asnumpy()
         reader.seek(0)  # left where it is, the reader goes on decoding into memory

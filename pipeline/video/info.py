@@ -2,8 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 from hvsarn.pipeline.errors import UserError
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+Frame: TypeAlias = "NDArray[np.uint8]"  # [H, W, 3] RGB, as displayed
 
 # Containers round their timestamps to milliseconds, so a frame that starts this soon after a time is shown.
 ROUNDING_S = 1e-3

@@ -17,7 +17,7 @@ from hvsarn.pipeline.video.info import VideoError, VideoInfo
 MAX_PIXELS = 8192 * 4320
 # Only formats that hold their own pictures: a playlist would have FFmpeg open whatever it lists.
 FORMATS = "mov,matroska,avi,flv,mpegts,mpeg,mpegvideo,asf,ogg,gif,mxf,dv,rm,yuv4mpegpipe"
-BROADCAST_FORMATS = ("mpegts", "mpeg")  # they declare no length, and their clock may restart
+BROADCAST_FORMATS = ("mpegts", "mpeg", "mpegvideo")  # they declare no length, and their clock may restart
 SLACK_S = 1.0  # how far an intact file's timestamps may stray
 
 Packet = Any  # av.Packet is generic in some releases and not in others
@@ -70,7 +70,7 @@ def probe(path: Path, beat: Callable[[], None]) -> Probe:
     """Decode the first picture and find the last. Declared lengths serve only to show truncation."""
     with open_container(path) as container:
         stream = _picture_stream(path, container)
-        _check_size(path, stream.width, stream.height)
+        _check_size(path, stream.codec_context.width, stream.codec_context.height)
         stream.codec_context.thread_count = 1
         first = next(
             (frame for packet in packets(container, stream, beat) for frame in packet.decode()), None

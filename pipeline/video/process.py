@@ -1,5 +1,7 @@
 """The parent's side of a decoding process, which it kills when it falls silent."""
 
+from __future__ import annotations
+
 import logging
 import os
 import socket
@@ -10,15 +12,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.video import channel
-from hvsarn.pipeline.video.info import VideoError, VideoInfo
+from hvsarn.pipeline.video.info import Frame, VideoError, VideoInfo
 
 logger = logging.getLogger(__name__)
-
-Frame = NDArray[np.uint8]
 
 WORKER = "hvsarn.pipeline.video.worker"
 TIMEOUT_S = 60  # without a frame or a packet; time spent waiting for the consumer does not count

@@ -11,11 +11,12 @@ import numpy as np
 from av.container import InputContainer
 from av.filter import Graph
 from av.video.reformatter import ColorRange, VideoReformatter
-from numpy.typing import NDArray
 
-from hvsarn.pipeline.video.info import ROUNDING_S, VideoError
+from hvsarn.pipeline.video.info import ROUNDING_S, Frame, VideoError
 from hvsarn.pipeline.video.probe import MAX_PIXELS, SLACK_S, Packet, Probe, open_container, packets
 
+# In others, such as MPEG program streams, frames get the wrong timestamps after a seek.
+SEEKABLE_FORMATS = ("mov", "matroska", "avi", "flv", "mpegts", "asf")
 MIN_SEEK_FRAMES = 8  # fewer are decoded as quickly as they are skipped
 MAX_REORDERED_FRAMES = 16
 
@@ -65,13 +66,13 @@ class Display:
         return self._graph.vpull()
 
 
-def read(video: Probe, times_s: Sequence[float], shortcuts: bool = True) -> Iterator[NDArray[np.uint8]]:
+def read(video: Probe, times_s: Sequence[float], shortcuts: bool = True, threads: int = 1) -> Iterator[Frame]:
     """Yield the RGB frame shown at each rising time. Without `shortcuts`, decode every frame."""
     display = Display(video, video.info.width, video.info.height, "rgb24")
     limits_s = [time_s + ROUNDING_S for time_s in times_s]
     seeks = _plan_seeks(video, limits_s) if shortcuts else [None] * len(limits_s)
     with open_container(video.path) as container:
-        timeline = Timeline(video, container, limits_s if shortcuts else None)
+        timeline = Timeline(video, container, limits_s if shortcuts else None, threads)
         last = None
         for limit_s, seek in zip(limits_s, seeks, strict=True):
             shown = timeline.advance(limit_s, seek)
@@ -84,7 +85,7 @@ def read_span(video: Probe, start_s: float, end_s: float) -> Iterator[Shown]:
     """Yield the frame shown at `start_s`, and every later one that appears before `end_s`."""
     (seek,) = _plan_seeks(video, [start_s + ROUNDING_S])
     with open_container(video.path) as container:
-        timeline = Timeline(video, container, None)
+        timeline = Timeline(video, container)
         yield timeline.advance(start_s + ROUNDING_S, seek)
         while timeline.upcoming and timeline.upcoming.time_s < end_s - ROUNDING_S:
             yield timeline.step()
@@ -93,10 +94,17 @@ def read_span(video: Probe, start_s: float, end_s: float) -> Iterator[Shown]:
 class Timeline:
     """Moves forward through a video. Given the `wanted_s` times, it skips frames that none needs."""
 
-    def __init__(self, video: Probe, container: InputContainer, wanted_s: Sequence[float] | None) -> None:
+    def __init__(
+        self,
+        video: Probe,
+        container: InputContainer,
+        wanted_s: Sequence[float] | None = None,
+        threads: int = 1,
+    ) -> None:
         self._video, self._container = video, container
         self._stream = _stream(video, container)
-        self._stream.codec_context.thread_count = 1
+        self._stream.codec_context.thread_count = threads
+        self._stream.codec_context.thread_type = "AUTO"
         self._stream.codec_context.options["max_pixels"] = str(MAX_PIXELS)
         # HEVC's "non-reference" frames may be referred to; the other containers' timestamps are too loose.
         skippable = self._stream.codec_context.name == "h264" and video.format in ("mov", "matroska", "flv")
@@ -183,6 +191,8 @@ def _tick_s(stream: av.VideoStream) -> float:
 
 def _plan_seeks(video: Probe, limits_s: Sequence[float]) -> list[_Seek | None]:
     """Find, for each time, a seek that is seen to land between the time before and this one."""
+    if video.format not in SEEKABLE_FORMATS:
+        return [None] * len(limits_s)
     with open_container(video.path) as container:
         previous_s = [video.first_s, *limits_s]
         return [_find_seek(video, container, *span_s) for span_s in zip(previous_s, limits_s, strict=False)]

@@ -28,20 +28,22 @@ def transcode(video: Probe, start_s: float, end_s: float, target: str) -> None:
     with av.open(f"file:{target}", "w") as output, open_container(video.path) as source:
         picture = output.add_stream("libx264", Fraction(1 / video.interval_s).limit_denominator(1001), X264)
         # H.264's usual pixel format needs even sides.
-        picture.width, picture.height = (side + side % 2 for side in (video.info.width, video.info.height))
-        picture.time_base = picture.codec_context.time_base = TICK
+        codec = picture.codec_context
+        codec.width, codec.height = (side + side % 2 for side in (video.info.width, video.info.height))
+        picture.time_base = codec.time_base = TICK
         tracks = [_encode_picture(video, start_s, end_s, picture)]
         if track := source.streams.best("audio"):
             assert isinstance(track, av.AudioStream)
-            sound = output.add_stream("aac", SAMPLE_RATE, layout="mono" if track.channels == 1 else "stereo")
-            frames = _sound_frames(video, track, start_s, end_s, sound.layout)
+            layout = "mono" if track.codec_context.channels == 1 else "stereo"
+            sound = output.add_stream("aac", SAMPLE_RATE, layout=layout)
+            frames = _sound_frames(video, track, start_s, end_s, layout)
             tracks.append(chain.from_iterable(map(sound.encode, chain(frames, [None]))))
         for packet in heapq.merge(*tracks, key=lambda packet: packet.dts * packet.time_base):
             output.mux(packet)
 
 
 def _encode_picture(video: Probe, start_s: float, end_s: float, stream: av.VideoStream) -> Iterator[Packet]:
-    display = Display(video, stream.width, stream.height, "yuv420p")
+    display = Display(video, stream.codec_context.width, stream.codec_context.height, "yuv420p")
 
     def encode() -> Iterator[Packet]:
         last = -1
@@ -65,7 +67,7 @@ def _encode_picture(video: Probe, start_s: float, end_s: float, stream: av.Video
 
 
 def _sound_frames(
-    video: Probe, track: av.AudioStream, start_s: float, end_s: float, layout: av.AudioLayout
+    video: Probe, track: av.AudioStream, start_s: float, end_s: float, layout: str
 ) -> Iterator[av.AudioFrame]:
     """Yield the span's sound, cut to the sample, on the clip's clock."""
     container = track.container
@@ -89,7 +91,7 @@ def _sound_frames(
                 return
             samples = frame.to_ndarray()[:, max(0, -position) : length - position]
             if samples.size:
-                kept = av.AudioFrame.from_ndarray(samples.copy(), "fltp", layout.name)
+                kept = av.AudioFrame.from_ndarray(samples.copy(), "fltp", layout)
                 kept.sample_rate, kept.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
                 kept.pts = max(0, position)
                 yield kept

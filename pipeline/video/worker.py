@@ -6,12 +6,13 @@ import signal
 import socket
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
 from hvsarn.pipeline.video import channel, decord_reader, pyav_reader
-from hvsarn.pipeline.video.info import VideoError, sample_times
+from hvsarn.pipeline.video.info import Frame, VideoError, sample_times
 from hvsarn.pipeline.video.probe import Probe, probe
 from hvsarn.pipeline.video.transcode import transcode
 
@@ -32,10 +33,7 @@ class Server:
             if "clip" in request:
                 transcode(video, **request["clip"])
             else:
-                times_s = request.get("times_s") or sample_times(
-                    video.info.duration_s, request.get("count", 0)
-                )
-                self._send_frames(video, times_s[request["skip"] :], request["retry"])
+                self._send_frames(_read(video, request))
         except VideoError as error:
             return {"error": error.reason, "transient": False}
         except Exception as error:  # whatever a file makes a decoder raise is that file's failure alone
@@ -43,12 +41,9 @@ class Server:
             return {"error": reason, "transient": isinstance(error, OSError | MemoryError)}
         return {"done": True}
 
-    def _send_frames(self, video: Probe, times_s: list[float], retry: bool) -> None:
-        if not times_s:
-            return
-        frames = None if retry else decord_reader.read(video, times_s)
+    def _send_frames(self, frames: Iterable[Frame]) -> None:
         last = None
-        for frame in frames or pyav_reader.read(video, times_s, shortcuts=not retry):
+        for frame in frames:
             channel.send(self._connection, {"frame": None if frame is last else frame.shape})
             if frame is not last:
                 self._connection.sendall(frame.data)
@@ -58,6 +53,17 @@ class Server:
         if time.monotonic() - self._last_beat > BEAT_INTERVAL_S:
             channel.send(self._connection, {})
             self._last_beat = time.monotonic()
+
+
+def _read(video: Probe, request: channel.Message) -> Iterable[Frame]:
+    times_s = request.get("times_s") or sample_times(video.info.duration_s, request.get("count", 0))
+    times_s = times_s[request["skip"] :]
+    if not times_s:
+        return ()
+    if request["retry"]:
+        return pyav_reader.read(video, times_s, shortcuts=False)
+    threads = request.get("threads", 1)
+    return decord_reader.read(video, times_s) or pyav_reader.read(video, times_s, threads=threads)
 
 
 def main() -> None:

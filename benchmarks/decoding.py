@@ -1,0 +1,110 @@
+"""Decoding: the sampling rate beside plain decord and PyAV, memory on long videos, and probing many files."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections import deque
+from functools import partial
+from pathlib import Path
+
+import av
+import numpy as np
+
+from benchmarks.measure import measure
+from hvsarn.pipeline.video.decoder import decode_many, probe_many
+from hvsarn.pipeline.video.decord_reader import import_decord
+from hvsarn.pipeline.video.info import VideoInfo, sample_times
+
+WORKERS = min(8, len(os.sched_getaffinity(0)))
+SECONDS = 30  # of the clip that the others repeat
+SMALL_FILES = 20_000
+
+
+def ffmpeg(options: str, folder: Path) -> None:
+    program = Path(sys.executable).with_name("ffmpeg")
+    subprocess.run([program, "-v", "error", *options.split()], cwd=folder, check=True)
+
+
+def make_videos(folder: Path) -> None:
+    """H.264 at 30 frames a second, with B-frames, sound, and a key frame every 3 s."""
+    for name, size, seconds in (
+        ("clip", "1000x600", SECONDS),
+        ("low", "640x360", SECONDS),
+        ("small", "64x48", 2),
+    ):
+        source = f"-f lavfi -i testsrc2=s={size}:r=30:d={seconds} -f lavfi -i sine=d={seconds}"
+        ffmpeg(f"{source} -c:v libx264 -preset veryfast -crf 28 -g 90 {name}.mp4", folder)
+    for minutes in (12, 120):
+        ffmpeg(f"-stream_loop {minutes * 60 // SECONDS - 1} -i low.mp4 -c copy {minutes}.mp4", folder)
+
+
+def ours(paths: list[Path], count: int, workers: int = 1) -> None:
+    for decoding in decode_many([(path, count) for path in paths], workers):
+        deque(decoding.frames, maxlen=0)
+
+
+def plain_decord(paths: list[Path], count: int) -> None:
+    for path in paths:
+        reader = import_decord().VideoReader(str(path), num_threads=1)
+        reader.get_batch(np.array(sample_times(len(reader), count), int)).asnumpy()
+
+
+def plain_pyav(paths: list[Path], count: int) -> None:
+    for path in paths:
+        with av.open(path) as container:
+            wanted = {int(index) for index in sample_times(container.streams.video[0].frames, count)}
+            for index, frame in enumerate(container.decode(video=0)):
+                if index in wanted:
+                    frame.to_ndarray(format="rgb24")
+
+
+def long_videos(folder: Path) -> None:
+    print("Peak memory for 200 frames at 640 x 360, this process and its worker together")
+    ours([folder / "12.mp4"], 200)  # so that both runs start from the same heap
+    costs = [measure(partial(ours, [folder / f"{minutes}.mp4"], 200)) for minutes in (12, 120)]
+    for name, cost in zip(("12 minutes", "2 hours"), costs, strict=True):
+        print(f"  {name:<18}{cost.peak_mb:6.0f} MB {cost.seconds:6.1f} s")
+    print(f"  ratio {costs[1].peak_mb / costs[0].peak_mb:.2f} (target: at most 1.2)")
+
+
+def probing(folder: Path) -> None:
+    paths = [folder / f"small{index}.mp4" for index in range(SMALL_FILES)]
+    for path in paths:
+        path.hardlink_to(folder / "small.mp4")
+
+    def probe_all(count: int) -> None:
+        assert all(isinstance(info, VideoInfo) for info in probe_many(paths[:count], WORKERS))
+
+    print(f"Probing small files, {WORKERS} workers")
+    for count in (SMALL_FILES // 10, SMALL_FILES):
+        cost = measure(partial(probe_all, count))
+        print(
+            f"  {count:<18,}{cost.peak_mb:6.0f} MB {cost.seconds:6.1f} s {count / cost.seconds:6.0f} files/s"
+        )
+
+
+def rates(title: str, paths: list[Path], count: int) -> None:
+    print(f"{title}: frames a second, ratio to plain decord, added memory")
+    routes = {"ours, 1 worker": ours, "plain PyAV": plain_pyav, "plain decord": plain_decord}
+    if len(paths) > 1:
+        routes = {f"ours, {WORKERS} workers": partial(ours, workers=WORKERS)} | routes
+    costs = {name: measure(partial(route, paths, count)) for name, route in routes.items()}
+    for name, cost in costs.items():
+        rate, ratio = len(paths) * count / cost.seconds, costs["plain decord"].seconds / cost.seconds
+        print(f"  {name:<18}{rate:6.0f} {ratio:6.2f}x {cost.added_mb:6.0f} MB")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        make_videos(folder)
+        long_videos(folder)
+        probing(folder)
+        rates(f"64 frames of {SECONDS} s at 1000 x 600", [folder / "clip.mp4"] * 4, 64)
+        rates(f"200 frames of {SECONDS} s at 1000 x 600", [folder / "clip.mp4"] * 4, 200)
+        rates("64 frames of 12 minutes at 640 x 360", [folder / "12.mp4"], 64)
+
+
+if __name__ == "__main__":
+    main()
