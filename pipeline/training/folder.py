@@ -120,7 +120,7 @@ class TrainedModel:
             model = cls._read(folder)
         except (KeyError, OSError, RuntimeError, TypeError, ValueError, safetensors.SafetensorError) as error:
             raise UserError(
-                f"The model folder {folder} is damaged or incomplete ({error}). Copy it again, or train again."
+                f"The model folder {folder} is damaged or incomplete ({error}). Copy or train it again."
             ) from error
         for network in filter(None, (model.network, model.matcher)):
             network.to(device or ("cuda" if torch.cuda.is_available() else "cpu")).eval()

@@ -37,7 +37,7 @@ def _leave_with_parent(parent: int) -> None:
 
 @contextmanager
 def launch(settings: TrainingSettings) -> Iterator[Fabric]:
-    """Run the block on every device, by starting this command again. Only the first process goes on after it."""
+    """Run the block on every device, by starting this command again. Only the first process outlives it."""
     for name in ("lightning.fabric", "lightning.pytorch"):
         logging.getLogger(name).setLevel(logging.WARNING)
     on_gpu = _on_gpu(settings)

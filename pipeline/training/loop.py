@@ -91,8 +91,8 @@ def _resume(path: Path, optimiser: Optimiser) -> Outcome:
 
 def _not_finite(task: Task, epoch: int) -> UserError:
     return UserError(
-        f"Training the {task.name} gave a loss or weights that are not finite in epoch {epoch}, so no model was "
-        "stored. Lower `training.learning_rate` or set `training.clip_norm`; on a GPU, also try "
+        f"Training the {task.name} gave a loss or weights that are not finite in epoch {epoch}, so no "
+        "model was stored. Lower `training.learning_rate` or set `training.clip_norm`; on a GPU, also try "
         "`training.mixed_precision: false`."
     )
 

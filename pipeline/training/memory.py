@@ -19,7 +19,7 @@ CPU_NODE_VALUES = 1 << 24
 
 
 class MicroBatches:
-    """Cuts batches into parts of `size` queries, and halves that for good whenever a GPU runs out of memory."""
+    """Cuts batches into parts of `size` queries, and halves that whenever a GPU runs out of memory."""
 
     def __init__(self, size: int) -> None:
         self.size = size

@@ -30,7 +30,7 @@ def learning_rate(settings: TrainingSettings, step: int, steps: int) -> float:
 
 
 class _Objective(nn.Module):
-    """What Fabric wraps. It is given a closure, since Fabric would round boxes and spans to half precision."""
+    """What Fabric wraps. It takes a closure, since Fabric would round boxes and spans to half precision."""
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
@@ -65,7 +65,7 @@ class Optimiser:
         return learning_rate(self.settings, self.step, self.steps)
 
     def backward(self, step: Step, loss: Loss, batch_size: int) -> Tensor:
-        """Set the gradient of the mean loss over all devices' `batch_size` pairs. Return this device's sum."""
+        """Set the gradient of the mean loss of all devices' `batch_size` pairs. Return this one's sum."""
 
         def accumulate(parts: list[slice]) -> Tensor:
             self._adam.zero_grad()

@@ -1,12 +1,14 @@
-"""A tiny dataset that can be learnt in a second. Run as a module, it trains on one, as a stage would."""
+"""A tiny dataset that can be learnt in a second, and ways to watch the trainer on it."""
 
-import json
-import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import torch
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from hvsarn.models.network import Network
 from hvsarn.pipeline.records import LabelNames, Objects, Query, Split, VideoFeatures
 from hvsarn.pipeline.settings.schema import Settings
 from hvsarn.pipeline.store.recipe import Recipe
@@ -27,6 +29,17 @@ def features_of(visible):
     return np.eye(len(THINGS) + 1, WIDTH)[visible]
 
 
+def entry_of(visible, objects, noise=0):
+    """Return the store's entry for such frames. With objects, each has a thing, a wall and a padding box."""
+    features = np.zeros((FRAMES, BOXES if objects else 1, WIDTH)) + noise
+    features[:, 0] += features_of(visible)
+    ids = np.stack([visible % 5, np.full(FRAMES, 4), np.full(FRAMES, -1)], axis=1).astype(np.int16)
+    boxes = np.tile(np.float32([0.1, 0.2, 0.6, 0.9]), (FRAMES, BOXES, 1))
+    ones = np.ones(ids.shape, np.float32)
+    found = Objects(boxes, ids, ones, np.full_like(ids, -1), 0 * ones) if objects else None
+    return VideoFeatures(DURATION_S, (np.arange(FRAMES) + 0.5) * STEP_S, features.astype(np.float16), found)
+
+
 def _video(rng, objects):
     """Two things appear, one in each half. Return the entry and each thing's window."""
     visible, windows_s = np.full(FRAMES, -1), {}
@@ -34,14 +47,8 @@ def _video(rng, objects):
         start = 4 * half + int(rng.integers(2))
         end = start + int(rng.integers(2, 4))
         visible[start:end], windows_s[THINGS[thing]] = thing, (start * STEP_S, end * STEP_S)
-    features = 0.05 * rng.standard_normal((FRAMES, BOXES if objects else 1, WIDTH))
-    features[:, 0] += features_of(visible)
-    ids = np.stack([visible % 5, np.full(FRAMES, 4), np.full(FRAMES, -1)], axis=1).astype(np.int16)
-    boxes = np.tile(np.float32([0.1, 0.2, 0.6, 0.9]), (FRAMES, BOXES, 1))
-    ones = np.ones(ids.shape, np.float32)
-    found = Objects(boxes, ids, ones, np.full_like(ids, -1), 0 * ones) if objects else None
-    times_s = (np.arange(FRAMES) + 0.5) * STEP_S
-    return VideoFeatures(DURATION_S, times_s, features.astype(np.float16), found), windows_s
+    noise = 0.05 * rng.standard_normal((FRAMES, BOXES if objects else 1, WIDTH))
+    return entry_of(visible, objects, noise), windows_s
 
 
 @dataclass
@@ -104,5 +111,32 @@ def same_weights(first, second):
     return all(a.equal(b) for a, b in pairs)
 
 
-if __name__ == "__main__":
-    Toy.make(Path(sys.argv[1])).train(Path(sys.argv[2]), **json.loads(sys.argv[3]))
+@contextmanager
+def recorded_gradients():
+    """Yield a list that receives the whole gradient of each optimiser step."""
+    gradients = []
+
+    def record(optimiser, *_):
+        weights = [weight for group in optimiser.param_groups for weight in group["params"]]
+        flat = [(torch.zeros_like(w) if w.grad is None else w.grad).flatten() for w in weights]
+        gradients.append(torch.cat(flat).cpu())
+
+    with register_optimizer_step_pre_hook(record):
+        yield gradients
+
+
+def limit_memory(monkeypatch, queries):
+    """Fail at the end of the backward pass, when most gradients have already been added."""
+    forward = Network.forward
+
+    def fail(_):
+        raise torch.OutOfMemoryError
+
+    def limited(network, batch):
+        if len(batch.words) > queries:
+            if not torch.is_grad_enabled():
+                fail(None)
+            batch.words.requires_grad_().register_hook(fail)
+        return forward(network, batch)
+
+    monkeypatch.setattr(Network, "forward", limited)

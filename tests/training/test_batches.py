@@ -1,0 +1,72 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+
+from hvsarn.pipeline.settings.training import TrainingSettings
+from hvsarn.pipeline.training import feed
+from hvsarn.pipeline.training.batches import runs, shuffled_batches
+from hvsarn.pipeline.training.calibration import choose_threshold, trial_pairs
+from hvsarn.pipeline.training.optimiser import learning_rate
+from hvsarn.pipeline.vectors.table import WordTable
+from tests.training.toy import same_weights
+
+
+def feed_of(toy, split):
+    return feed.Feed(toy.store, toy.splits[split], WordTable.load(toy.words), torch.device("cpu"))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_an_epoch_deals_every_query_once(seed):
+    rng = np.random.default_rng(seed)
+    count, size, per_video = rng.integers(1, [300, 40, 10])
+    pairs = np.stack([rng.integers(20, size=count), np.arange(count)], axis=1)
+    batches = shuffled_batches(pairs, size, per_video, rng)
+    dealt = np.concatenate(batches)
+    assert np.array_equal(dealt[np.argsort(dealt[:, 1])], pairs)
+    assert sum(len(batch) != size for batch in batches) <= 1
+
+
+def test_most_batches_of_a_tacos_shaped_epoch_have_one_shape():
+    rng = np.random.default_rng(0)
+    pairs = np.stack([rng.integers(75, size=9790), np.arange(9790)], axis=1)
+    videos = Counter(len(runs(batch[:, 0])[0]) for batch in shuffled_batches(pairs, 64, 8, rng))
+    assert videos[8] > 0.85 * videos.total()
+
+
+def test_streaming_trains_the_same_model(toy, tmp_path, monkeypatch):
+    resident = toy.train(tmp_path / "resident", micro_batch_size=5, epochs=2)
+    monkeypatch.setattr(feed, "RESIDENT_CPU_BYTES", 0)
+    assert same_weights(
+        resident.network, toy.train(tmp_path / "streamed", micro_batch_size=5, epochs=2).network
+    )
+
+
+def test_statistics_leave_out_padding(toy):
+    real = np.stack([toy.store.read(key).features[:, :2] for key in toy.splits["train"].keys]).astype(float)
+    mean, std = feed_of(toy, "train").statistics()
+    np.testing.assert_allclose(mean, real.mean(axis=(0, 1, 2)), rtol=1e-5)
+    np.testing.assert_allclose(std, real.std(axis=(0, 1, 2)), rtol=1e-5)
+
+
+def test_schedules():
+    paper, cosine = TrainingSettings(learning_rate=1), TrainingSettings(learning_rate=1, schedule="cosine")
+    assert [learning_rate(paper, step, 6000) for step in (150, 300, 1200)] == [0.5, 1, 0.5]
+    assert learning_rate(paper, 20, 100) == 1  # a short run still reaches its rate
+    assert learning_rate(cosine, 3150, 5999) == pytest.approx(0.5)
+    assert 0 < learning_rate(cosine, 6000, 6000) < 1e-6
+
+
+def test_a_video_annotated_with_a_sentence_is_never_its_negative(toy):
+    val = feed_of(toy, "val")
+    annotated = {(query.video, query.text) for query in val.queries}
+    _, others = trial_pairs(val)
+    assert len(others)
+    assert not {(val.keys[video], val.queries[query].text) for video, query in others} & annotated
+
+
+def test_the_threshold_lies_in_the_gap():
+    calibration = choose_threshold(np.array([0.05, 0.7, 0.8, 0.9]), np.array([0.0, 0.1, 0.2, 0.3]))
+    assert (calibration.fitting_accepted, calibration.others_rejected) == (0.75, 1)
+    assert 0.3 < calibration.threshold < 0.7

@@ -1,0 +1,129 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from hvsarn.pipeline.errors import UserError
+from hvsarn.pipeline.evaluation.metrics import score
+from hvsarn.pipeline.files import read_json, write_json
+from hvsarn.pipeline.records import Query, Split
+from hvsarn.pipeline.training.folder import TrainedModel
+from hvsarn.pipeline.training.predict import predict
+from tests.training.toy import BOXES, FRAMES, Toy, same_weights
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return tmp_path_factory.mktemp("run")
+
+
+@pytest.fixture(scope="module")
+def model(toy, run):
+    return toy.train(run, epochs=30, dropout=0, calibrate=True, search_epochs=6)
+
+
+def test_it_learns_and_keeps_the_best_epoch(toy, model):
+    val = toy.splits["val"]
+    scores = score(val.queries, [answer.moments for answer in predict(model, toy.store, val)])
+    totals = [row["val_R1@0.5"] + row["val_R1@0.7"] + row["val_mIoU"] for row in model.history]
+    assert scores["R1@0.5"] >= 80
+    assert totals[model.best_epoch - 1] == max(totals)
+    assert scores["mIoU"] == pytest.approx(model.history[model.best_epoch - 1]["val_mIoU"], abs=1e-3)
+
+
+def test_the_matcher_tells_fitting_sentences_from_others(model):
+    assert min(model.calibration.fitting_accepted, model.calibration.others_rejected) >= 0.8
+
+
+def test_the_matcher_leaves_localisation_as_it_is(toy, tmp_path):
+    alone, matched = (toy.train(tmp_path / str(flag), calibrate=flag, epochs=1) for flag in (False, True))
+    assert alone.matcher is None
+    assert same_weights(alone.network, matched.network)
+
+
+def test_tensorboard_gets_every_epoch(model, run):
+    events = EventAccumulator(str(run / "scratch/tensorboard/localiser")).Reload()
+    losses = [event.value for event in events.Scalars("train_loss")]
+    assert losses == pytest.approx([row["train_loss"] for row in model.history])
+
+
+def test_the_word_table_is_not_copied(toy, model, run):
+    assert (run / "model/words.safetensors").samefile(toy.words)
+
+
+def test_answers_keep_their_order_and_ignore_their_company(toy, model):
+    val = toy.splits["val"]
+    together = predict(model, toy.store, val)
+    lost = Query("lost", "nowhere", "a cat", ((0, 1),))
+    few = predict(model, toy.store, Split((val.queries[9], lost, val.queries[0]), val.keys))
+    assert few[1] is None
+    for answer, expected in ((few[0], together[9]), (few[2], together[0])):
+        np.testing.assert_allclose(answer.candidates[:3], expected.candidates[:3], atol=1e-5)
+        assert answer.attention.shape == (FRAMES, BOXES)
+        assert answer.curve.max() == answer.moments[0].score
+    assert predict(model, toy.store, Split((lost,), {})) == [None]
+
+
+def test_prediction_reads_every_word_and_survives_none(toy, model):
+    texts = ["the " * 30 + "cat", "the " * 30 + "dog", "qwerty"]
+    val = toy.splits["val"]
+    queries = tuple(replace(val.queries[0], text=text) for text in texts)
+    cat, dog, unknown = predict(model, toy.store, Split(queries, val.keys))
+    assert not np.allclose(cat.candidates, dog.candidates)
+    assert unknown.moments
+
+
+def test_shuffled_frames_are_repeatable_and_differ(toy, model):
+    shuffled = toy.candidates(model, shuffle_frames=True)
+    assert np.array_equal(shuffled, toy.candidates(model, shuffle_frames=True))
+    assert not np.allclose(shuffled, toy.candidates(model))
+
+
+def test_missing_videos_are_skipped_in_training_and_missed_in_validation(toy, tmp_path):
+    lost = tuple(Query(f"lost{n}", "nowhere", "a cat", ((0, 1),)) for n in range(20))
+    splits = {name: Split(lost + split.queries, split.keys) for name, split in toy.splits.items()}
+    whole, holed = (
+        toy.train(tmp_path / "a", epochs=1),
+        replace(toy, splits=splits).train(tmp_path / "b", epochs=1),
+    )
+    assert same_weights(whole.network, holed.network)
+    assert holed.history[0]["val_mIoU"] == pytest.approx(whole.history[0]["val_mIoU"] / 2)
+
+
+def test_a_split_with_no_video_is_refused(toy, tmp_path):
+    splits = toy.splits | {"val": Split(toy.splits["val"].queries, {})}
+    with pytest.raises(UserError, match="No validation query has a usable video"):
+        replace(toy, splits=splits).train(tmp_path)
+
+
+def test_imported_features_train_with_one_validation_video(tmp_path):
+    toy = Toy.make(tmp_path, objects=False)
+    toy.splits["val"] = Split(toy.splits["val"].queries[:4], toy.splits["val"].keys)
+    model = toy.train(tmp_path, epochs=2, calibrate=True, keep="last")
+    assert (model.best_epoch, model.label_names, model.calibration.others_rejected) == (2, None, None)
+    assert predict(model, toy.store, toy.splits["val"])[0].attention is None
+
+
+def test_a_loss_that_is_not_finite_stores_nothing(toy, tmp_path):
+    with pytest.raises(UserError, match=r"not finite in epoch 1.*training\.learning_rate"):
+        toy.train(tmp_path, learning_rate=1e30)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_more_gpus_than_there_are_is_refused(toy, tmp_path):
+    with pytest.raises(UserError, match=r"asks for 99 GPU.*training\.devices"):
+        toy.train(tmp_path, device="cuda", devices=99)
+
+
+def test_a_folder_that_cannot_be_loaded_says_why(toy, tmp_path):
+    toy.train(tmp_path, epochs=1)
+    folder = tmp_path / "model"
+    with pytest.raises(UserError, match=f"not a model folder.*Give {folder}"):
+        TrainedModel.load(tmp_path)
+    (folder / "weights.safetensors").write_bytes((folder / "weights.safetensors").read_bytes()[:-9])
+    with pytest.raises(UserError, match="damaged or incomplete"):
+        TrainedModel.load(folder)
+    write_json(folder / "model.json", read_json(folder / "model.json") | {"format_version": 99})
+    with pytest.raises(UserError, match="Upgrade hvsarn"):
+        TrainedModel.load(folder)
