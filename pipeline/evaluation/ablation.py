@@ -8,7 +8,7 @@ from typing import Any
 
 from hvsarn.pipeline.evaluation.metrics import METRICS, score
 from hvsarn.pipeline.evaluation.paper import CAVEAT, table_2
-from hvsarn.pipeline.evaluation.results import FORMAT_VERSION, cautions, coverage, provenance
+from hvsarn.pipeline.evaluation.results import FORMAT_VERSION, cautions, provenance, scored_videos
 from hvsarn.pipeline.evaluation.scorecard import moments_of
 from hvsarn.pipeline.files import write_json, write_text
 from hvsarn.pipeline.records import Split
@@ -53,7 +53,7 @@ def _text(value: str) -> str:
 
 
 def _markdown(table: dict[str, Any]) -> str:
-    rows, split = table["rows"], table["split"]
+    rows = table["rows"]
     claimed = list(dict.fromkeys(name for row in rows.values() for name in row["paper"]))
     cells = [
         ["Variant", "Seeds", *METRICS, *(f"Paper's claim, {name}" for name in claimed)],
@@ -65,9 +65,9 @@ def _markdown(table: dict[str, Any]) -> str:
         cells.append([variant, str(len(row["runs"])), *ours, *theirs])
     paragraphs = [
         f"# Ablation on {_text(table['dataset'])}",
-        f"Scores on {coverage(table, split)}, in percent, with IoU in seconds: the mean over seeds ± the "
+        f"Scores on {scored_videos(table)}, in percent, with IoU in seconds: the mean over seeds ± the "
         "sample standard deviation. A gap between rows that is within their spreads says little.",
-        *cautions(table["dataset"], split, table),
+        *cautions(table),
         "\n".join(f"| {' | '.join(row)} |" for row in cells),
         *([CAVEAT] if claimed else []),
         "\n".join(f"- {label}: {_text(value)}" for label, value in provenance(table).items()),

@@ -18,7 +18,7 @@ from hvsarn.pipeline.records import Moment, Query
 
 logger = logging.getLogger(__name__)
 
-LAYOUT = 'Each line should look like {"qid": 0, "pred_relevant_windows": [[start, end, score], ...]}.'
+LAYOUT = 'Use JSON Lines, a whole query on each: {"qid": 0, "pred_relevant_windows": [[start, end, score]]}'
 OTHER_FILE = "Check that these predictions were made for this annotation file, with its rows in this order."
 
 
@@ -81,7 +81,8 @@ def _rows(path: Path) -> Iterator[tuple[int, _Row]]:
         except ValidationError as error:
             problem = error.errors()[0]
             key = "".join(f"[{part}]" if isinstance(part, int) else f" {part}" for part in problem["loc"])
-            raise UserError(f"{path}, line {line}:{key and key + ':'} {problem['msg']}. {LAYOUT}") from error
+            cause = problem["msg"].replace("line 1 column", "column")
+            raise UserError(f"{path}, line {line}:{key and key + ':'} {cause}. {LAYOUT}") from error
 
 
 def _moments(row: _Row, video: str, place: str) -> list[Moment]:

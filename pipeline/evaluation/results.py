@@ -28,16 +28,20 @@ def read_result(path: Path) -> dict[str, Any]:
     return result
 
 
-def coverage(facts: Mapping[str, Any], split: str) -> str:
-    """Say how much of a split could be scored."""
+def scored_videos(result: Mapping[str, Any]) -> str:
+    count = result["coverage"][result["split"]]["videos"]
+    return f"{count:,} {result['split']} video{'s' * (count != 1)}"
+
+
+def _coverage(facts: Mapping[str, Any], split: str) -> str:
     counts = facts["coverage"][split]
     return f"{counts['usable']:,} of {counts['videos']:,} {split} videos"
 
 
-def cautions(dataset_name: str, split: str, facts: Mapping[str, Any]) -> list[str]:
+def cautions(result: Mapping[str, Any]) -> list[str]:
     """Return what a reader must know before quoting these scores."""
-    notes = []
-    if dataset_name == "demo":
+    notes, split = [], result["split"]
+    if result["dataset"] == "demo":
         notes.append(
             "The demo's videos are generated: this is proof that the pipeline learns, not a benchmark."
         )
@@ -45,8 +49,8 @@ def cautions(dataset_name: str, split: str, facts: Mapping[str, Any]) -> list[st
         notes.append(
             "There is no test split. These are validation scores, which flatter: they also chose the epoch."
         )
-    if facts["coverage"][split]["usable"] < facts["coverage"][split]["videos"]:
-        notes.append(f"Only {coverage(facts, split)} could be read. The others' queries count as misses.")
+    if result["coverage"][split]["usable"] < result["coverage"][split]["videos"]:
+        notes.append(f"Only {_coverage(result, split)} could be read. The others' queries count as misses.")
     return notes
 
 
@@ -63,7 +67,7 @@ def provenance(facts: Mapping[str, Any]) -> dict[str, str]:
     """Say what data and features the scores come from."""
     return {
         "Labels and splits": describe(facts["splits"]),
-        "Coverage": ", ".join(coverage(facts, split) for split in facts["coverage"]),
+        "Coverage": ", ".join(_coverage(facts, split) for split in facts["coverage"]),
         "Repairs to annotations": describe(facts["repairs"]) or "none",
         "Detector": describe(facts["detector"] or "none: imported features"),
         "Word vectors": describe(facts["vectors"]),

@@ -41,8 +41,7 @@ def evaluate_run(
 
     def embed(text: str) -> NDArray[Any]:
         rows = model.words.encode(text).rows
-        total: NDArray[Any] = model.words.vectors[rows].sum(axis=0, dtype=np.float32)
-        return total / max(len(rows), 1)
+        return np.asarray(model.words.vectors[rows].sum(axis=0) / max(len(rows), 1))
 
     blind = BlindBaselines([query for query in train.queries if query.video in train.keys], embed)
     metrics = {

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hvsarn.pipeline.evaluation.metrics import METRICS
-from hvsarn.pipeline.evaluation.results import BASELINES, MODEL, cautions, coverage, read_result
+from hvsarn.pipeline.evaluation.results import BASELINES, MODEL, cautions, read_result, scored_videos
 
 
 def score_table(rows: Mapping[str, Mapping[str, float]], decimals: int = 1) -> str:
@@ -18,10 +18,9 @@ def score_table(rows: Mapping[str, Mapping[str, float]], decimals: int = 1) -> s
 def summary(results: Path) -> str:
     """Return a run's scores beside the baselines, one typical answer, and the report's path."""
     metrics = read_result(results / "metrics.json")
-    dataset, split = metrics["dataset"], metrics["split"]
     rows = {MODEL: metrics} | {label: metrics["baselines"][key] for key, label in BASELINES.items()}
     parts = [
-        f"{dataset}: {metrics['queries']:,} queries, on {coverage(metrics, split)} that training never saw",
+        f"{metrics['dataset']}: {metrics['queries']:,} queries on {scored_videos(metrics)}, held out from training",
         score_table(rows),
     ]
     examples = read_result(results / "examples.json")["examples"]
@@ -32,5 +31,5 @@ def summary(results: Path) -> str:
             f"Example: {example['text']!r} in {example['video']}\n"
             f"  answer {start_s:.1f} to {end_s:.1f} s, truth {truth} (IoU {example['iou']:.2f})"
         )
-    parts += [*cautions(dataset, split, metrics), f"Report: {results / 'report.html'}"]
+    parts += [*cautions(metrics), f"Report: {results / 'report.html'}"]
     return "\n\n".join(parts)

@@ -14,10 +14,10 @@ from hvsarn.pipeline.evaluation.results import (
     BASELINES,
     MODEL,
     cautions,
-    coverage,
     describe,
     provenance,
     read_result,
+    scored_videos,
 )
 from hvsarn.pipeline.records import Answer, LabelNames, Moment, VideoFeatures
 from hvsarn.pipeline.report.charts import curves
@@ -26,6 +26,12 @@ from hvsarn.pipeline.report.page import write_page
 from hvsarn.pipeline.store.store import Store
 from hvsarn.pipeline.video.info import sample_times
 
+TITLES = {
+    "tacos": "TACoS",
+    "charades": "Charades-STA",
+    "activitynet": "ActivityNet Captions",
+    "demo": "the demo",
+}
 VALIDATION = {name: f"val_{name}" for name in ("R1@0.5", "R1@0.7", "mIoU")}
 
 
@@ -42,7 +48,7 @@ class Row:
 def write_report(results: Path, store: Store, keys: Mapping[str, str], videos: Mapping[str, Path]) -> None:
     """`keys` and `videos` give each scored video's entry in the store and its file, if it has one."""
     metrics, shown = read_result(results / "metrics.json"), read_result(results / "examples.json")
-    dataset, split = metrics["dataset"], metrics["split"]
+    dataset = metrics["dataset"]
     names = LabelNames(**shown["label_names"]) if shown["label_names"] else None
 
     rows = [Row("ours", MODEL, metrics, metrics["intervals"])]
@@ -65,8 +71,9 @@ def write_report(results: Path, store: Store, keys: Mapping[str, str], videos: M
         steps=Row("steps", f"{MODEL}, step-based protocol", metrics["step_protocol"]),
         paper=paper,
         caveat=CAVEAT,
-        coverage=coverage(metrics, split),
-        cautions=cautions(dataset, split, metrics),
+        title=TITLES.get(dataset, dataset),
+        videos=scored_videos(metrics),
+        cautions=cautions(metrics),
         loss=curves(shown["history"], {"Loss": "train_loss"}, metrics["best_epoch"]),
         validation=curves(shown["history"], VALIDATION, metrics["best_epoch"]),
         figures=figures,
