@@ -66,7 +66,7 @@ class FusedGraphConvolution(nn.Module):
 
 
 class SelfAttention(nn.Module):
-    """L rounds of dot-product attention among the nodes. It ignores the sentence."""
+    """L rounds of dot-product attention among the nodes, each then normalised. It ignores the sentence."""
 
     def __init__(self, width: int, steps: int) -> None:
         super().__init__()
@@ -77,7 +77,7 @@ class SelfAttention(nn.Module):
         graphs = graphs.evaluated()
         nodes = graphs.nodes
         for _ in range(self.steps):
-            nodes = self.attention(nodes, graphs.mask)
+            nodes = functional.layer_norm(self.attention(nodes, graphs.mask), nodes.shape[-1:])
         return replace(graphs, nodes=nodes)
 
 

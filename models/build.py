@@ -16,9 +16,11 @@ from hvsarn.models.alternatives import (
 from hvsarn.models.anchors import AnchorHead
 from hvsarn.models.config import InputShape, ModelConfig, Reasoning
 from hvsarn.models.encoders import ObjectEncoder, QueryEncoder, position_code
+from hvsarn.models.evidence import EvidenceBody, WordBag
 from hvsarn.models.levels import FeatureBody, FrameLevel, ObjectBody, ObjectLevel, SideBySide, Stacked
 from hvsarn.models.memory import GraphMemory
 from hvsarn.models.network import Network
+from hvsarn.models.span_map import SpanHead
 from hvsarn.models.streams import CoupledStreams, SeparateStreams
 
 REASONERS: dict[Reasoning, Callable[[int, int], nn.Module]] = {  # each is called with D and L
@@ -37,6 +39,10 @@ def build_model(
     attr_vectors: Tensor | None = None,
 ) -> Network:
     """Return a new network. Leave the label vectors out only if a state dict will restore them."""
+    if config.preset == "improved":
+        evidence = EvidenceBody(config, shape, class_vectors, attr_vectors)
+        head = SpanHead(config, shape.frames, evidence.channels)
+        return Network(shape.feature_width, WordBag(config, shape.word_width), evidence, head)
     query = QueryEncoder(shape.word_width, config.width, config.dropout)
     body: nn.Module
     if shape.classes:

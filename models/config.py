@@ -1,12 +1,16 @@
 """The settings of a network. Importing them does not load torch."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal, get_args, get_origin, get_type_hints
 
 Levels = Literal["stacked", "objects", "frames", "parallel"]
 Memories = Literal["both", "visual", "semantic", "none"]
 Reasoning = Literal["graph_memory", "gcn", "gcn_fusion", "self_attention", "memory_network"]
+
+SHARED_KEYS = ("preset", "width", "dropout")
+IMPROVED_KEYS = ("members", "feature_dropout", "centre_videos", "self_similarity", "span_prior", "ranking")
+IMPROVED_HEADS = 8  # H, which share a member's width
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,15 @@ class ModelConfig:
     anchor_widths: tuple[int, ...] | None = None  # in frames; None: 2, 3, 4, 6, 8, 12, ... up to T
     target_floor: float = 0.3  # an anchor below this share of the best IoU is a negative
     regression_weight: float = 0.001  # of the boundary loss, beside the score loss
+    # The `improved` preset, which of the above reads only `width` and `dropout`.
+    members: int = 4  # M networks of width D, trained side by side and averaged
+    feature_dropout: float = 0.3
+    centre_videos: bool = True  # take each video's own mean from its features
+    self_similarity: bool = True  # tell the head how alike the frames are
+    span_prior: bool = True  # learn where, and for how many seconds, such a sentence's moment usually is
+    ranking: Literal["hit_chance", "probability"] = (
+        "hit_chance"  # of being close to the truth, or equal to it
+    )
 
     def __post_init__(self) -> None:
         for key, hint in get_type_hints(type(self)).items():
@@ -41,6 +54,21 @@ class ModelConfig:
         )
         self._require("target_floor", 0 <= self.target_floor <= 1, "from 0 to 1")
         self._require("regression_weight", 0 < self.regression_weight < math.inf, "above 0")
+        self._require("members", 1 <= self.members <= 64, "from 1 to 64")
+        self._require("feature_dropout", 0 <= self.feature_dropout < 1, "at least 0 and below 1")
+        if self.preset == "improved":
+            self._require("width", self.width % IMPROVED_HEADS == 0, f"a multiple of {IMPROVED_HEADS}")
+        for field in fields(self):
+            owner = "improved" if field.name in IMPROVED_KEYS else "paper"
+            if (
+                field.name not in SHARED_KEYS
+                and owner != self.preset
+                and getattr(self, field.name) != field.default
+            ):
+                raise ValueError(
+                    f"model.{field.name} is a setting of the `{owner}` preset, and this run uses `{self.preset}`. "
+                    f"Remove it, or set model.preset to {owner}"
+                )
 
     def _require(self, key: str, holds: bool, wanted: str) -> None:
         if not holds:

@@ -1,4 +1,4 @@
-# mypy: disable-error-code="untyped-decorator"
+# mypy: disable-error-code="untyped-decorator, no-untyped-def"
 """Triton kernels for operators.py. They read any float type, compute in float32, and use no atomic sums."""
 
 from typing import Any
@@ -8,17 +8,16 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-Pointer = Any
 ROWS = 4  # nodes that a program holds in registers: it divides the usual K and T, and a remainder is masked
 
 
 @triton.jit
-def _tanh(x: tl.tensor) -> tl.tensor:
+def _tanh(x):
     return 2 * tl.sigmoid(2 * x) - 1
 
 
 @triton.jit
-def _activate(x: tl.tensor, tanh: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
+def _activate(x, tanh: tl.constexpr):
     """Return tanh(x) or ELU(x) + 1, and its slope. A softmax follows, so the 1 changes nothing."""
     if tanh:
         value = _tanh(x)
@@ -30,26 +29,26 @@ def _activate(x: tl.tensor, tanh: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
 
 
 @triton.jit
-def _load(pointers: Pointer, mask: tl.tensor) -> tl.tensor:
+def _load(pointers, mask):
     return tl.load(pointers, mask, other=0.0).to(tl.float32)
 
 
 @triton.jit
 def _scores(
-    targets: Pointer,
-    sources: Pointer,
-    bias: Pointer,
-    weight: Pointer,
-    scores: Pointer,
-    target_stride: int,
-    source_stride: int,
+    targets,
+    sources,
+    bias,
+    weight,
+    scores,
+    target_stride,
+    source_stride,
     target_count: tl.constexpr,
     source_count: tl.constexpr,
     width: tl.constexpr,
     tanh: tl.constexpr,
     rows: tl.constexpr,
     columns: tl.constexpr,
-) -> None:
+):
     """Hold a few sources of one graph, and score each of its targets against them."""
     blocks = tl.cdiv(source_count, rows)
     graph = (tl.program_id(0) // blocks).to(tl.int64)
@@ -68,22 +67,22 @@ def _scores(
 
 @triton.jit
 def _scores_gradient(
-    nodes: Pointer,
-    others: Pointer,
-    bias: Pointer,
-    weight: Pointer,
-    upstream: Pointer,
-    for_nodes: Pointer,
-    for_weight: Pointer,
-    node_stride: int,
-    other_stride: int,
+    nodes,
+    others,
+    bias,
+    weight,
+    upstream,
+    for_nodes,
+    for_weight,
+    node_stride,
+    other_stride,
     node_count: tl.constexpr,
     other_count: tl.constexpr,
     width: tl.constexpr,
     tanh: tl.constexpr,
     rows: tl.constexpr,
     columns: tl.constexpr,
-) -> None:
+):
     """Hold a few nodes on one side of the pairs, and sum their gradient over the other side.
 
     `upstream` is [M, others, nodes]. `for_weight`, unless None, gets each program's share.
@@ -163,18 +162,18 @@ class FusedScores(torch.autograd.Function):
 
 @triton.jit
 def _gate(
-    nodes: Pointer,
-    node_drive: Pointer,
-    graph_drive: Pointer,
-    result: Pointer,
-    upstream: Pointer,
-    for_node_drive: Pointer,
-    for_graph_drive: Pointer,
+    nodes,
+    node_drive,
+    graph_drive,
+    result,
+    upstream,
+    for_node_drive,
+    for_graph_drive,
     count: tl.constexpr,
     width: tl.constexpr,
     rows: tl.constexpr,
     columns: tl.constexpr,
-) -> None:
+):
     """Gate some columns of one graph. Given `upstream`, write gradients instead, the nodes' to `result`."""
     graph = tl.program_id(0).to(tl.int64)
     column = tl.program_id(1) * columns + tl.arange(0, columns)[None, :]

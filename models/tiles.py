@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-CPU_TILE = 1 << 18  # values in a tile: small enough for the cache
+CPU_TILE = 1 << 19  # values in a tile: small enough for the cache
 DEVICE_TILE = 1 << 25  # large enough to hide a launch
 EXPONENT_LIMIT = 80  # exp of up to this, of either sign, is a normal float32
 

@@ -7,7 +7,7 @@ leaves out because they cancel are present, with arbitrary values. No code is sh
 import math
 
 import torch
-from torch.nn.functional import binary_cross_entropy, elu, linear, smooth_l1_loss
+from torch.nn.functional import binary_cross_entropy, elu, layer_norm, linear, smooth_l1_loss
 
 
 def softmax_over(scores, allowed):
@@ -92,7 +92,7 @@ def multi_head(part, x, real, count):
 
 def self_attention(part, v, real, q, steps):
     for _ in range(steps):
-        v = multi_head(part.attention, v, real, 1)
+        v = layer_norm(multi_head(part.attention, v, real, 1), v.shape[-1:])
     return v
 
 
