@@ -22,6 +22,7 @@ FAR_PAST_FACTOR = 1.5
 FAR_PAST_MARGIN_S = 2.0
 HOUR_S = 3600
 EXAMPLES = 5  # queries named in one message
+_OUTSIDE = "span outside the video"
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ def read_annotations(path: Path, *, test: bool = False) -> Annotations:
     except LayoutError as error:
         raise UserError(f"{path}: {error}") from error
     annotations = Annotations(queries, {}, _doubts(path, rows), str(path))
-    return _repair(annotations, queries, test=test, limit="stated duration")
+    return _repair(annotations, queries, test=test, real=False)
 
 
 def fit_to_videos(annotations: Annotations, durations_s: Mapping[str, float], *, test: bool) -> Annotations:
@@ -53,7 +54,7 @@ def fit_to_videos(annotations: Annotations, durations_s: Mapping[str, float], *,
         replace(query, duration_s=durations_s[query.video]) if query.video in durations_s else query
         for query in annotations.queries
     ]
-    return _repair(annotations, queries, test=test, limit="real length")
+    return _repair(annotations, queries, test=test, real=True)
 
 
 def _read_rows(path: Path) -> list[Row]:
@@ -66,7 +67,7 @@ def _read_rows(path: Path) -> list[Row]:
         raise LayoutError(
             f'line {line} is not UTF-8 text. Save the file as UTF-8: in a spreadsheet, "CSV UTF-8".'
         ) from error
-    if re.match(r"\s*(\{|\[\s*[\[\]{])", text):
+    if path.suffix.lower() in (".json", ".jsonl") or re.match(r"\s*(\{|\[\s*[\[\]{])", text):
         rows = list(read_json(text))
     elif re.match(r"\s*[^\n#]*\s[\d.-]+\s+[\d.-]+\s*##", text[:1000]):
         rows = list(read_charades(text, path.parent))
@@ -137,7 +138,8 @@ def _refuse_far_past(source: str, queries: Sequence[Query], limit: str) -> None:
         raise UserError(
             f"{source}: frames, not seconds? The {limit} of {far[0].video} is {far[0].duration_s:g} s, and "
             f"these spans end far past their videos: {_describe(far)}. Divide frames by the frame rate. "
-            "If the times are seconds, correct those rows, or replace or remove a video that was cut short."
+            "Otherwise correct those rows (a spreadsheet turns 1:30 into 01:30:00), or replace or remove "
+            "a video that was cut short."
         )
 
 
@@ -146,19 +148,21 @@ def _flaw(query: Query) -> str:
     start_s, end_s = query.windows_s[0]
     if end_s < start_s:
         return "reversed span"
-    return "empty span" if end_s == start_s else "span outside the video"
+    return "empty span" if end_s == start_s else _OUTSIDE
 
 
-def _repair(before: Annotations, queries: Sequence[Query], *, test: bool, limit: str) -> Annotations:
+def _repair(before: Annotations, queries: Sequence[Query], *, test: bool, real: bool) -> Annotations:
+    """Apply the rule, with the durations that the file states or, later, with the `real` ones."""
+    limit = "real length" if real else "stated duration"
     _refuse_far_past(before.source, queries, limit)
-    reported = limit != "stated duration"  # flaws that the file alone shows were counted when it was read
     repairs, kept, flawed = Counter(before.repairs), [], []
     for query in queries:
         last_s = query.duration_s or math.inf
         clipped = [(min(max(0.0, a), last_s), min(max(0.0, b), last_s)) for a, b in query.windows_s]
         windows_s = tuple((start_s, end_s) for start_s, end_s in clipped if start_s < end_s)
         flaw = _flaw(query) if not windows_s else None if query.text else "no sentence"
-        if flaw and not (test and reported and flaw != "span outside the video"):
+        counted = real and flaw != _OUTSIDE  # the file alone shows the other flaws
+        if flaw and not counted:
             repairs[f"{flaw}, {'kept' if test else 'dropped'}"] += 1
             flawed.append(query)
         elif not flaw and windows_s != query.windows_s:

@@ -92,6 +92,8 @@ def _json_values(text: str) -> Iterator[tuple[int, Any]]:
                 f"line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). "
                 "Correct it or, if the file is truncated, get it again."
             ) from error
+        except RecursionError as error:
+            raise LayoutError(f"line {line}: nested too deeply to be annotations.") from error
         yield line, value
 
 

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -22,7 +23,8 @@ _SYNONYMS = {
     "start time": "start",
     "end time": "end",
 }
-_CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:[.,]\d+)?)")
+_UNIT = "(s|secs?|seconds)"
+_CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,6}):([0-5]\d(?:[.,]\d+)?)")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([., '\u2019])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")  # 1,234 is a little over one, or over a thousand
 _NUMERIC = re.compile(r"[\d.:]+")
@@ -58,7 +60,7 @@ def to_csv(queries: Sequence[Query]) -> str:
 def _column(cell: str) -> str:
     """Return the column that a heading means: `Start time (s)` is `start`."""
     name = " ".join(re.findall(r"[^\W_]+", cell.lower()))
-    name = re.sub(r" (s|secs?|seconds)$", "", name)
+    name = re.sub(rf" {_UNIT}$", "", name)
     return _SYNONYMS.get(name, name)
 
 
@@ -100,6 +102,14 @@ def _split(text: str, header_line: int, delimiter: str) -> Iterator[tuple[str, l
         ) from error
 
 
+def _is_heading(record: dict[str, str]) -> bool:
+    """Recognise a row that says the times are seconds, and the header again where two files were joined."""
+    start = record.get("start", "")
+    return not start[:1].isdigit() and (
+        _column(start) == "start" or bool(re.fullmatch(rf"\W?{_UNIT}\W?", start))
+    )
+
+
 def _records(text: str, header_line: int, delimiter: str, columns: list[str]) -> dict[str, dict[str, str]]:
     """Return each annotation's cells by column, keyed by its place."""
     last = max(index for index, column in enumerate(columns) if column)
@@ -115,9 +125,8 @@ def _records(text: str, header_line: int, delimiter: str, columns: list[str]) ->
                 )
             cells[last:] = [f"{delimiter} ".join(cells[last:])]  # a sentence typed without quotes
         record = dict(zip(columns, cells, strict=False))
-        if record.get("start", "")[:1].isalpha() and _column(record["start"]) == "start":
-            continue  # the header again, where two files were joined
-        records[place] = record
+        if not _is_heading(record):
+            records[place] = record
     return records
 
 
@@ -128,20 +137,17 @@ def _decimal_marks(cells: Sequence[str], delimiter: str) -> set[str]:
         for cell in cells
         if (found := re.search(r"([.,])\d+$", cell)) and ":" not in cell and not _EITHER.fullmatch(cell)
     }
-    if not marks and delimiter == ";" and any("," in cell for cell in cells):
-        return {","}
-    return marks or {"."}
+    return marks or {"," if delimiter == ";" else "."}
 
 
 def _seconds(cell: str, marks: set[str]) -> float:
-    text = " ".join(re.sub(r"(?<=\d)\s*(s|secs?|seconds)$", "", cell).split())
+    text = re.sub(rf"(?<=\d) ?{_UNIT}$", "", unicodedata.normalize("NFKC", cell))
     if clock := _CLOCK.fullmatch(text):
         return int(clock[1] or 0) * 3600 + int(clock[2]) * 60 + float(clock[3].replace(",", "."))
     if _EITHER.fullmatch(text):
         if marks != {text[-4]}:
             raise ValueError(
-                f"{text[-4]!r} could mark decimals or thousands. Write it without a thousands separator, "
-                "and use one decimal mark throughout"
+                f"{text[-4]!r} could mark thousands or decimals. Write {text[:-4]}{text[-3:]} or {text}0"
             )
     elif grouped := _GROUPED.fullmatch(text):
         text = text.replace(grouped[1], "")

@@ -49,8 +49,9 @@ def embed_words(source: str, texts: Sequence[str], downloads: Path) -> WordTable
         )
     if unknown:
         logger.info(
-            "%s lacks %.1f%% of the words in the sentences. They are skipped. The most common: %s",
+            "%s lacks %d words (%.2f%% of the sentences' text), which are skipped. Most common: %s",
             source,
+            len(unknown),
             100 * sum(unknown.values()) / counts.total(),
             ", ".join(list(unknown)[:10]),
         )
