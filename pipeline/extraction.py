@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -78,21 +78,28 @@ class _Pass:
         self.writer = ThreadPoolExecutor(1)
         self.writes: deque[Future[object]] = deque()
         self.verified: dict[Path, str] = {}
+        self.seconds: list[float] = []
 
     def run(self, sources: Sequence[Source]) -> list[Source]:
         """Return the sources that another process is working on."""
         workers = min(MAX_DECODERS, len(sources), max(1, cpu_count() - 2))
-        with ExitStack() as locks, self.writer:
-            for decoding in decode_many(self._claim(sources, locks), workers):
+        with (
+            ExitStack() as locks,
+            self.writer,
+            closing(decode_many(self._claim(sources, locks), workers)) as videos,
+        ):
+            for decoding in videos:
                 source, lock = self.claimed.popleft()
                 try:
                     self._detect(source, decoding)
                 except VideoError as error:
-                    self._behind(self._save_failure, source, error.reason)
+                    self._behind(self._save_failure, source, error)
                 self._behind(lock.release)
                 self.advance()
             for write in self.writes:
                 write.result()
+        if self.seconds:
+            self.store.note_pace(float(np.median(self.seconds)))
         return self.busy
 
     def _claim(self, sources: Sequence[Source], locks: ExitStack) -> Iterator[tuple[Path, int]]:
@@ -122,7 +129,7 @@ class _Pass:
             if key in self.store:
                 deque(frames, maxlen=0)
                 continue
-            detector = self.load()
+            detector, start = self.load(), time.monotonic()
             try:
                 features, objects = detect_frames(detector, frames)
             except VideoError:
@@ -130,6 +137,7 @@ class _Pass:
             except UserError as error:
                 raise UserError(f"{source.path}: {error}") from error
             self._behind(self._save, source, key, duration_s, times, features, objects)
+            self.seconds.append(time.monotonic() - start)
         logger.info("Detected %s", source.path)
 
     def _behind(self, work: Callable[..., object], *arguments: object) -> None:
@@ -154,10 +162,10 @@ class _Pass:
         except UserError as error:
             raise UserError(f"{source.path}: {error}") from error
 
-    def _save_failure(self, source: Source, reason: str) -> None:
+    def _save_failure(self, source: Source, error: VideoError) -> None:
         self._verify(source)
-        logger.warning("Skipped %s: %s", source.path, reason)
-        self.store.add_failure(source.keys[0], reason)
+        logger.warning("Skipped %s: %s", source.path, error.reason)
+        self.store.add_failure(source.keys[0], error.reason, transient=error.transient)
 
     def _verify(self, source: Source) -> None:
         """A job can start hours after its videos were hashed. Never file one video under another's key."""

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,7 @@ class VideoFile:
     width: int = 0
     height: int = 0
     problem: str | None = None  # why it cannot be read; the other fields then mean nothing
+    transient: bool = False  # whether that may pass
 
 
 def _identity(path: Path) -> str:
@@ -39,14 +40,14 @@ class Inventory:
         memory = self.folder / ("videos.json" if probe else "files.json")
         known: dict[str, list[Any]] = read_json(memory) if memory.exists() else {}
         identities = [_identity(path) for path in paths]
-        problems = {"": "it is not a regular file"}  # not remembered: the cause may pass
+        problems = {"": VideoFile(Path(), problem="it is not a regular file")}  # these are not remembered
         new = {i: path for i, path in zip(identities, paths, strict=True) if i and i not in known}
         if new:
             saved = time.monotonic()
             examined = zip(new, _examine(list(new.values()), probe), strict=True)
             for identity, file in tqdm(examined, "Reading new files", len(new), unit="file", delay=2):
                 if file.problem:
-                    problems[identity] = file.problem
+                    problems[identity] = file
                 else:
                     known[identity] = [file.sha256, file.duration_s, file.width, file.height]
                 if time.monotonic() - saved > SAVE_EVERY_S:
@@ -54,7 +55,7 @@ class Inventory:
                     saved = time.monotonic()
             write_json(memory, known, indent=None)
         return [
-            VideoFile(path, *known[i]) if i in known else VideoFile(path, problem=problems[i])
+            VideoFile(path, *known[i]) if i in known else replace(problems[i], path=path)
             for path, i in zip(paths, identities, strict=True)
         ]
 
@@ -63,7 +64,7 @@ def _hashed(path: Path) -> VideoFile:
     try:
         return VideoFile(path, file_sha256(path))
     except OSError as error:
-        return VideoFile(path, problem=error.strerror or str(error))
+        return VideoFile(path, problem=error.strerror or str(error), transient=True)
 
 
 def _examine(paths: Sequence[Path], probe: bool) -> Iterator[VideoFile]:
@@ -79,8 +80,8 @@ def _examine(paths: Sequence[Path], probe: bool) -> Iterator[VideoFile]:
             return
         for file, info in zip(files, probe_many(paths, min(workers, 1 + len(paths) // 200)), strict=True):
             if isinstance(info, VideoError):
-                yield VideoFile(file.path, problem=file.problem or info.reason)
+                yield VideoFile(file.path, problem=info.reason, transient=info.transient)
             else:
-                yield VideoFile(file.path, file.sha256, info.duration_s, info.width, info.height, file.problem)
+                yield replace(file, duration_s=info.duration_s, width=info.width, height=info.height)
     finally:
         pool.shutdown(cancel_futures=True)

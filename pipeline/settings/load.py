@@ -44,13 +44,13 @@ def read_settings_file(path: Path) -> dict[str, Any]:
 
 
 def merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """Lay `changes` over `base`, section by section. A key with no value changes nothing."""
+    """Lay `changes` over `base`, section by section. An empty section changes nothing."""
     merged = dict(base)
     for key, value in changes.items():
         if isinstance(value, Mapping):
             below = merged.get(key)
             merged[key] = merge(below if isinstance(below, Mapping) else {}, value)
-        elif value is not None or key not in _known_keys():
+        elif value is not None or key not in SECTIONS:
             merged[key] = value
     return merged
 
@@ -60,9 +60,9 @@ def _keys_of(section: Any) -> list[str]:
     return names or list(getattr(section, "model_fields", ()))
 
 
-def _known_keys() -> set[str]:
-    sections = Settings.model_fields
-    return {*sections, *(key for field in sections.values() for key in _keys_of(field.annotation))}
+SECTIONS = {
+    name: keys for name, field in Settings.model_fields.items() if (keys := _keys_of(field.annotation))
+}
 
 
 def _get(values: Mapping[str, Any], section: str, key: str) -> Any:
@@ -72,6 +72,8 @@ def _get(values: Mapping[str, Any], section: str, key: str) -> Any:
 def load_settings(user: Mapping[str, Any], dataset: str | None = None, preset: str | None = None) -> Settings:
     """Return checked settings. `dataset` is a named target's; `preset` replaces the user's choice."""
     name = _get(user, "dataset", "name")
+    if dataset not in (None, name, *BUILT_IN):
+        raise UserError(f"`{dataset}` is not one of {', '.join(BUILT_IN)}. Describe it in a --configfile.")
     if dataset and name not in (None, dataset):
         raise UserError(
             f"The settings describe the dataset `{name}`, and the target asks for `{dataset}`. "
@@ -88,6 +90,10 @@ def load_settings(user: Mapping[str, Any], dataset: str | None = None, preset: s
     preset = preset or _get(user, "model", "preset") or usual
     if preset != usual:  # a dataset's tuning belongs to its own preset
         built_in = {key: value for key, value in built_in.items() if key not in ("model", "training")}
+    if user.get("frames", built_in.get("frames")) != built_in.get(
+        "frames"
+    ):  # its anchors are counted in frames
+        built_in.get("model", {}).pop("anchor_widths", None)
     if _get(user, "dataset", "features"):
         built_in.get("dataset", {}).pop("videos", None)
 
@@ -108,15 +114,22 @@ def load_settings(user: Mapping[str, Any], dataset: str | None = None, preset: s
     return settings
 
 
+def store_location(user: Mapping[str, Any]) -> Path:
+    """Return where features are kept. The settings need not describe a dataset."""
+    return load_settings({key: value for key, value in user.items() if key == "store"}, "demo").store
+
+
 def _explain(error: ErrorDetails) -> str:
     *parents, key = (str(part) for part in error["loc"])
     where = ".".join([*parents, key])
     if error["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
-        known = _keys_of(Settings.model_fields[parents[0]].annotation if parents else Settings)
+        known = SECTIONS[parents[0]] if parents else _keys_of(Settings)
         close = difflib.get_close_matches(key.lower(), known, n=1)
         hint = f"Did you mean `{close[0]}`?" if close else f"The keys here are: {', '.join(known)}."
         return f"  {where}: unknown key. {hint}"
     if error["type"] == "missing":
         return f"  {where}: must be set."
     message = error["msg"].removeprefix("Value error, ")
-    return f"  {where}: {message}" + ("" if isinstance(error["input"], dict) else f" (got {error['input']!r})")
+    return f"  {where}: {message}" + (
+        "" if isinstance(error["input"], dict) else f" (got {error['input']!r})"
+    )

@@ -17,7 +17,9 @@ def list_datasets(path: Path) -> list[str]:
         with h5py.File(path, "r") as file:
             return sorted(file)
     except OSError as error:
-        raise UserError(f"dataset.features: {path} is neither a folder nor an HDF5 file ({error}).") from error
+        raise UserError(
+            f"dataset.features: {path} is neither a folder nor an HDF5 file ({error})."
+        ) from error
 
 
 def _only_matrix(group: Any) -> Any:

@@ -11,8 +11,9 @@ import numpy as np
 from filelock import BaseFileLock, FileLock
 
 from hvsarn.pipeline.errors import UserError
-from hvsarn.pipeline.files import TEMPORARY_PREFIX, write_json, write_text
+from hvsarn.pipeline.files import TEMPORARY_PREFIX, read_json, write_json
 from hvsarn.pipeline.records import VideoFeatures
+from hvsarn.pipeline.store.failures import find_failure, save_failure
 from hvsarn.pipeline.store.recipe import Recipe
 from hvsarn.pipeline.store.shard import Shard, write_shard
 
@@ -46,9 +47,6 @@ class Store:
     def _partial(self, key: str) -> Path:
         return self.folder / "partial" / f"{key}.h5"
 
-    def _failure(self, key: str) -> Path:
-        return self.folder / "failed" / f"{key}.txt"
-
     def __contains__(self, key: str) -> bool:
         return key in self._rows or self._partial(key).exists()
 
@@ -74,7 +72,9 @@ class Store:
 
     def add(self, key: str, video: VideoFeatures) -> None:
         if not np.isfinite(video.features).all():
-            raise UserError("the features are not finite in float16, so they were not stored. Check the weights.")
+            raise UserError(
+                "the features are not finite in float16, so they were not stored. Check the weights."
+            )
         self._describe()
         write_shard(self._partial(key), [key], [video], asdict(self.recipe))
 
@@ -82,14 +82,20 @@ class Store:
         if not (self.folder / "recipe.json").exists():
             write_json(self.folder / "recipe.json", asdict(self.recipe))
 
-    def add_failure(self, key: str, reason: str) -> None:
-        """Remember why a video cannot be read, so that no run tries the same bytes again."""
+    def add_failure(self, key: str, reason: str, *, transient: bool = False) -> None:
         self._describe()
-        write_text(self._failure(key), reason)
+        save_failure(self.folder, key, reason, transient)
 
     def failure(self, key: str) -> str | None:
-        path = self._failure(key)
-        return path.read_text(encoding="utf-8") if path.exists() else None
+        return find_failure(self.folder, key)
+
+    def note_pace(self, seconds_per_video: float) -> None:
+        write_json(self.folder / "pace.json", seconds_per_video)
+
+    def seconds_per_video(self) -> float | None:
+        """Return how long a video took in the last extraction, for estimates."""
+        path = self.folder / "pace.json"
+        return read_json(path) if path.exists() else None
 
     def lock(self, name: str) -> BaseFileLock:
         """Return a lock between processes, which the system releases if its holder dies."""

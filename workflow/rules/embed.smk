@@ -1,0 +1,40 @@
+"""Word and label vectors."""
+
+
+rule embed_queries:
+    input:
+        f"{WORK}/requests/words.json",
+    output:
+        f"{WORK}/words.safetensors",
+    log:
+        f"{LOGS}/embed_queries.log",
+    threads: ALL_CORES
+    resources:
+        mem_mb=lambda wildcards, attempt: 8000 * attempt,
+        runtime=30,
+    params:
+        work=WORK,
+    shell:
+        "{STAGE} embed {params.work:q} words 2>&1 | tee {log:q}"
+
+
+rule embed_labels:
+    input:
+        f"{WORK}/requests/labels.json",
+    output:
+        f"{WORK}/labels.safetensors",
+    log:
+        f"{LOGS}/embed_labels.log",
+    threads: 1
+    resources:
+        mem_mb=lambda wildcards, attempt: 16000 * attempt,
+        runtime=30,
+    params:
+        work=WORK,
+    shell:
+        "{STAGE} embed {params.work:q} labels 2>&1 | tee {log:q}"
+
+
+def vector_tables(wildcards):
+    has_labels = Path(rules.embed_labels.input[0].format(**wildcards)).exists()  # imported features have none
+    return rules.embed_queries.output + (rules.embed_labels.output if has_labels else [])
