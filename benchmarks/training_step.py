@@ -98,22 +98,17 @@ def main(device: str) -> None:
         epochs = fresh.submit(epoch_seconds, device).result() if device == "cuda" else None
         costs = {side: fresh.submit(step_cost, side, device).result() for side in PAIRS[device]}
     machine = torch.cuda.get_device_name() if device == "cuda" else f"CPU, {torch.get_num_threads()} threads"
-    print(
-        f"Training step, T={SHAPE.frames} K={BOXES} D={CONFIG.width}, {QUERIES_PER_VIDEO} queries a video: {machine}"
-    )
+    print(f"Training step on {machine}")
+    print(f"T={SHAPE.frames}, K={BOXES}, D={CONFIG.width}, {QUERIES_PER_VIDEO} queries a video")
     print(f"{'':8}{'pairs a step':>14}{'ms a pair':>12}{'MB a pair':>12}{'peak MB':>10}")
     for side, cost in costs.items():
         pairs = PAIRS[device][side]
         print(f"{side:8}{pairs:14}{cost.seconds * 1e3:12.2f}{cost.added_mb:12.0f}{cost.peak_mb:10.0f}")
     ours, twin = costs["ours"], costs["literal"]
-    print(
-        f"ours is {twin.seconds / ours.seconds:.1f}x as fast, in 1/{twin.added_mb / ours.added_mb:.1f} of the memory"
-    )
-    flops, rate = step_flops(device), matrix_rate(device)
-    share = flops / ours.seconds / rate
-    print(
-        f"ours does {flops / 1e9:.0f} GFLOP a pair, at {share:.0%} of the matrix rate ({rate / 1e9:.0f} GFLOP/s)"
-    )
+    print(f"speed: {twin.seconds / ours.seconds:.1f}x; memory: 1/{twin.added_mb / ours.added_mb:.1f}")
+    gflop, rate = step_flops(device) / 1e9, matrix_rate(device) / 1e9
+    share = gflop / ours.seconds / rate
+    print(f"{gflop:.0f} GFLOP a pair, at {share:.0%} of the matrix rate of {rate:.0f} GFLOP/s")
     if epochs:
         print(f"an epoch of {EPOCH_QUERIES} queries: {epochs[1]:.1f} s ({epochs[0]:.1f} s with start-up)")
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from hvsarn.models.graphs import Graphs, masked_softmax, weighted_sum
-from hvsarn.models.operators import edge_scores, gate, gate_nodes, read_scores
+from hvsarn.models.operators import edge_scores, gate, gate_nodes, read_scores, split_terms
 
 
 class AdditiveAttention(nn.Module):
@@ -61,7 +61,7 @@ class GraphMemory(nn.Module):
 
     def _step(self, graphs: Graphs, state: Tensor) -> tuple[Graphs, Tensor]:
         terms = graphs.mapped(self.from_node.weight).evaluated()
-        keys, targets, sources, own, sent = terms.nodes.split(self.sizes, -1)
+        keys, targets, sources, own, sent = split_terms(terms.nodes, self.sizes)
         scores = edge_scores(targets, sources, self.edge_bias, self.edge_score.weight[0])
         received = masked_softmax(scores, terms.neighbours()) @ sent  # H c, since H commutes with eq. 6's sum
 

@@ -23,6 +23,11 @@ def _fused(tensor: Tensor) -> bool:
     return tensor.dtype != torch.float64 and _has_kernels(tensor.device)  # the kernels work in float32
 
 
+def split_terms(terms: Tensor, sizes: list[int]) -> list[Tensor]:
+    """Split the last axis. A CPU copies the parts, so that keeping one for the gradient does not keep all."""
+    return [part.contiguous() if part.is_cpu else part for part in terms.split(sizes, -1)]
+
+
 def edge_scores(targets: Tensor, sources: Tensor, bias: Tensor, weight: Tensor) -> Tensor:
     """Score eq. 6's pairs, weight · ELU(target + source + bias), without building [K, K, D].
 
