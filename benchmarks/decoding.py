@@ -1,22 +1,28 @@
 """Decoding: the sampling rate beside plain decord and PyAV, memory on long videos, and probing many files."""
 
-import os
 import subprocess
 import sys
 import tempfile
 from collections import deque
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import av
 import numpy as np
 
-from benchmarks.measure import measure
+from benchmarks.measure import Cost, measure
+from hvsarn.pipeline.files import file_sha256
+from hvsarn.pipeline.hardware import cpu_count
+from hvsarn.pipeline.settings.schema import DetectorSettings
+from hvsarn.pipeline.store.recipe import Recipe
+from hvsarn.pipeline.store.store import Store
 from hvsarn.pipeline.video.decoder import decode_many, probe_many
 from hvsarn.pipeline.video.decord_reader import import_decord
 from hvsarn.pipeline.video.info import VideoInfo, sample_times
 
-WORKERS = min(8, len(os.sched_getaffinity(0)))
+WORKERS = min(8, cpu_count())
 SECONDS = 30  # of the clip that the others repeat
 SMALL_FILES = 20_000
 
@@ -59,13 +65,32 @@ def plain_pyav(paths: list[Path], count: int) -> None:
                     frame.to_ndarray(format="rgb24")
 
 
+def decoding_cost(path: Path) -> Cost:
+    return measure(partial(ours, [path], 200))
+
+
+def extraction_cost(path: Path) -> Cost:
+    """From the file to HDF5. The detector is seeded, and its frames are small so that it hides little."""
+    from hvsarn.pipeline.detection.detector import load_detector
+    from hvsarn.pipeline.extraction import Source, extract
+    from tests.detection.seeded import write_seeded_checkpoint
+
+    settings, weights = DetectorSettings(short_side=64, proposals=2, boxes=2), path.with_suffix(".pth")
+    write_seeded_checkpoint(weights)
+    detector = load_detector(settings, weights, "cpu")
+    store = Store(path.with_suffix(".store"), Recipe.detected(32, settings, "benchmark"))
+    return measure(partial(extract, store, [Source(path, file_sha256(path))], lambda: detector))
+
+
 def long_videos(folder: Path) -> None:
-    print("Peak memory for 200 frames at 640 x 360, this process and its worker together")
-    ours([folder / "12.mp4"], 200)  # so that both runs start from the same heap
-    costs = [measure(partial(ours, [folder / f"{minutes}.mp4"], 200)) for minutes in (12, 120)]
-    for name, cost in zip(("12 minutes", "2 hours"), costs, strict=True):
-        print(f"  {name:<18}{cost.peak_mb:6.0f} MB {cost.seconds:6.1f} s")
-    print(f"  ratio {costs[1].peak_mb / costs[0].peak_mb:.2f} (target: at most 1.2)")
+    print(
+        "Peak memory at 640 x 360, worker included: 12 minutes, 2 hours, ratio (target for extraction: 1.2)"
+    )
+    for name, cost in (("extraction", extraction_cost), ("decoding alone", decoding_cost)):
+        with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+            short, long = pool.map(cost, [folder / "12.mp4", folder / "120.mp4"])
+        peaks = f"{short.peak_mb:6.0f} MB {long.peak_mb:6.0f} MB {long.peak_mb / short.peak_mb:5.2f}x"
+        print(f"  {name:<18}{peaks} ({short.seconds:.1f} s, {long.seconds:.1f} s)")
 
 
 def probing(folder: Path) -> None:

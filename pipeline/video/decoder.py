@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import threading
 from collections import deque
@@ -13,6 +12,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import cast
 
+from hvsarn.pipeline.hardware import cpu_count
 from hvsarn.pipeline.video.channel import Message
 from hvsarn.pipeline.video.info import Frame, VideoError, VideoInfo
 from hvsarn.pipeline.video.process import DecoderProcess
@@ -88,8 +88,7 @@ class Decoding:
 def decode_many(requests: Iterable[tuple[Path, int]], workers: int = 1) -> Generator[Decoding, None, None]:
     """Sample each (path, count) at `sample_times`, in order. `workers` later videos are decoded meanwhile."""
     ahead_frames = AHEAD_FRAMES if workers > 1 else AHEAD_FRAMES_ALONE
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = max(1, min(MAX_THREADS, cores // max(1, workers)))
+    threads = max(1, min(MAX_THREADS, cpu_count() // max(1, workers)))
     decodings = (
         Decoding(path, {"count": count, "threads": threads}, ahead_frames) for path, count in requests
     )

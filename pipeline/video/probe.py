@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import dropwhile
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import av
 from av.container import InputContainer
@@ -19,6 +19,8 @@ MAX_PIXELS = 8192 * 4320
 FORMATS = "mov,matroska,avi,flv,mpegts,mpeg,mpegvideo,asf,ogg,gif,mxf,dv,rm,yuv4mpegpipe"
 BROADCAST_FORMATS = ("mpegts", "mpeg", "mpegvideo")  # they declare no length, and their clock may restart
 SLACK_S = 1.0  # how far an intact file's timestamps may stray
+# Before version 19, PyAV refuses a file whose title is not UTF-8, unless it is told otherwise.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 Packet = Any  # av.Packet is generic in some releases and not in others
 
@@ -48,7 +50,7 @@ def open_container(path: Path) -> InputContainer:
         raise VideoError(path, "the file is empty")
     options = {"protocol_whitelist": "file", "format_whitelist": FORMATS, "max_pixels": str(MAX_PIXELS)}
     try:
-        return av.open(f"file:{path.absolute()}", options=options)
+        return cast(InputContainer, av.open(f"file:{path.absolute()}", options=options, **_ANY_TAGS))
     except (ValueError, EOFError) as error:
         reason = "it is not a video, or its header or index is missing, as after an interrupted copy"
         raise VideoError(path, reason) from error
@@ -159,7 +161,7 @@ def _scan(
     path: Path, container: InputContainer, index: int, interval_s: float, beat: Callable[[], None]
 ) -> _Ends:
     ends, name = _Ends(), container.format.name
-    streams = [container.streams[index], *container.streams.audio]
+    streams = (container.streams[index], *container.streams.audio)
     ticks_s = {stream.index: _seconds(stream, 1) for stream in streams}
     for packet in container.demux(streams):
         beat()

@@ -73,7 +73,7 @@ class DecoderProcess:
             # Not multiprocessing, which would run the user's script again or fork a process that holds CUDA.
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", WORKER],
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=subprocess.DEVNULL,
                 env=os.environ
                 | {"PYTHONPATH": os.pathsep.join(map(str, sys.path)), "OPENBLAS_NUM_THREADS": "1"},

@@ -81,9 +81,9 @@ def read(video: Probe, times_s: Sequence[float], shortcuts: bool = True, threads
             yield pixels
 
 
-def read_span(video: Probe, start_s: float, end_s: float) -> Iterator[Shown]:
+def read_span(video: Probe, start_s: float, end_s: float, shortcuts: bool) -> Iterator[Shown]:
     """Yield the frame shown at `start_s`, and every later one that appears before `end_s`."""
-    (seek,) = _plan_seeks(video, [start_s + ROUNDING_S])
+    seek = _plan_seeks(video, [start_s + ROUNDING_S])[0] if shortcuts else None
     with open_container(video.path) as container:
         timeline = Timeline(video, container)
         yield timeline.advance(start_s + ROUNDING_S, seek)
@@ -93,6 +93,9 @@ def read_span(video: Probe, start_s: float, end_s: float) -> Iterator[Shown]:
 
 class Timeline:
     """Moves forward through a video. Given the `wanted_s` times, it skips frames that none needs."""
+
+    _current: Shown
+    upcoming: Shown | None
 
     def __init__(
         self,
@@ -136,7 +139,7 @@ class Timeline:
 
     def _restart(self) -> None:
         self._frames = self._decode()
-        self.upcoming: Shown | None = next(self._frames, None)
+        self.upcoming = next(self._frames, None)
         if not self.upcoming:
             raise self._damage()
         self.step()

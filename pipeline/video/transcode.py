@@ -10,7 +10,7 @@ from av.video.frame import PictureType
 
 from hvsarn.pipeline.video.info import VideoError
 from hvsarn.pipeline.video.probe import SLACK_S, Packet, Probe, open_container
-from hvsarn.pipeline.video.pyav_reader import Display, read_span
+from hvsarn.pipeline.video.pyav_reader import Display, Shown, read_span
 
 TICK = Fraction(1, 90_000)
 SAMPLE_RATE = 48_000
@@ -21,7 +21,7 @@ X264 = {
 }  # without reordering, MP4 keeps uneven durations exactly
 
 
-def transcode(video: Probe, start_s: float, end_s: float, target: str) -> None:
+def transcode(video: Probe, start_s: float, end_s: float, target: str, shortcuts: bool = True) -> None:
     if start_s >= video.info.duration_s:
         raise VideoError(video.path, f"it ends at {video.info.duration_s:.1f} s, before the clip starts")
     end_s = min(end_s, video.info.duration_s)
@@ -31,7 +31,9 @@ def transcode(video: Probe, start_s: float, end_s: float, target: str) -> None:
         codec = picture.codec_context
         codec.width, codec.height = (side + side % 2 for side in (video.info.width, video.info.height))
         picture.time_base = codec.time_base = TICK
-        tracks = [_encode_picture(video, start_s, end_s, picture)]
+        tracks = [
+            _encode_picture(video, read_span(video, start_s, end_s, shortcuts), start_s, end_s, picture)
+        ]
         if track := source.streams.best("audio"):
             assert isinstance(track, av.AudioStream)
             layout = "mono" if track.codec_context.channels == 1 else "stereo"
@@ -42,12 +44,14 @@ def transcode(video: Probe, start_s: float, end_s: float, target: str) -> None:
             output.mux(packet)
 
 
-def _encode_picture(video: Probe, start_s: float, end_s: float, stream: av.VideoStream) -> Iterator[Packet]:
+def _encode_picture(
+    video: Probe, frames: Iterator[Shown], start_s: float, end_s: float, stream: av.VideoStream
+) -> Iterator[Packet]:
     display = Display(video, stream.codec_context.width, stream.codec_context.height, "yuv420p")
 
     def encode() -> Iterator[Packet]:
         last = -1
-        for shown in read_span(video, start_s, end_s):
+        for shown in frames:
             frame = display(shown.frame)
             if last < 0:
                 stream.codec_context.colorspace = frame.colorspace

@@ -31,7 +31,7 @@ class Server:
             video = probe(Path(request["path"]), self._beat)
             channel.send(self._connection, {"info": asdict(video.info)})
             if "clip" in request:
-                transcode(video, **request["clip"])
+                transcode(video, **request["clip"], shortcuts=not request["retry"])
             else:
                 self._send_frames(_read(video, request))
         except VideoError as error:

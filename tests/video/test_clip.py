@@ -83,3 +83,11 @@ def test_a_failed_cut_leaves_nothing(clip, tmp_path, name, span_s, target, messa
     with pytest.raises(UserError, match=message):
         cut_clip(clip(name).path, *span_s, tmp_path / target)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_video_without_whole_key_frames_is_decoded_from_its_start(tmp_path):
+    source = encode(tmp_path / "stream.mp4", "-c:v libx264 -pix_fmt yuv420p -g 30 -intra-refresh 1")
+    cut_clip(source.path, 4.21, 4.32, tmp_path / "cut.mp4")
+    with av.open(tmp_path / "cut.mp4") as container:
+        stamps = [read_timestamp(frame.to_ndarray(format="rgb24")) for frame in container.decode(video=0)]
+    assert stamps == [4.2, 4.233, 4.267, 4.3]

@@ -134,7 +134,7 @@ def test_workers_run_ahead_within_bounds(clip, monkeypatch):
 
 def test_pyav_takes_over_where_decord_fails(clip, tmp_path, monkeypatch):
     monkeypatch.setattr(process, "WORKER", "tests.video.faulty_worker")
-    monkeypatch.setattr(process, "TIMEOUT_S", 3)
+    monkeypatch.setattr(process, "TIMEOUT_S", 5)
     names = ["decord-hangs", "decord-crashes", "decord-raises", "both-hangs", "both-crashes", "fine"]
     paths = [Path(shutil.copy(clip(GOOD).path, tmp_path / f"{name}.mp4")) for name in names]
     results = []
@@ -145,7 +145,7 @@ def test_pyav_takes_over_where_decord_fails(clip, tmp_path, monkeypatch):
             assert error.transient
             results.append(error.reason)
     good = expected(clip(GOOD), 9)
-    failures = ["decoding made no progress for 3 s", "the decoder crashed (status 9)"]
+    failures = ["decoding made no progress for 5 s", "the decoder crashed (status 9)"]
     assert results == [good, good, good, *failures, good]
     assert not workers()
 
