@@ -10,7 +10,7 @@ Reasoning = Literal["graph_memory", "gcn", "gcn_fusion", "self_attention", "memo
 
 SHARED_KEYS = ("preset", "width", "dropout")
 IMPROVED_KEYS = ("members", "feature_dropout", "centre_videos", "self_similarity", "span_prior", "ranking")
-IMPROVED_HEADS = 8  # H, which share a member's width
+HEADS = 8  # H: the `improved` preset splits a member's width among them
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class ModelConfig:
         self._require("members", 1 <= self.members <= 64, "from 1 to 64")
         self._require("feature_dropout", 0 <= self.feature_dropout < 1, "at least 0 and below 1")
         if self.preset == "improved":
-            self._require("width", self.width % IMPROVED_HEADS == 0, f"a multiple of {IMPROVED_HEADS}")
+            self._require("width", self.width % HEADS == 0, f"a multiple of {HEADS}")
         for field in fields(self):
             owner = "improved" if field.name in IMPROVED_KEYS else "paper"
             if (

@@ -1,0 +1,35 @@
+"""Layers for M small networks that run side by side, on a leading axis, and share no weight."""
+
+import torch
+from torch import Tensor, nn
+
+
+class MemberLinear(nn.Module):
+    """One linear map a member: [M, ..., inputs] to [M, ..., outputs]. `gain` scales the first weights."""
+
+    def __init__(self, members: int, inputs: int, outputs: int, gain: float = 1.0) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(members, inputs, outputs).uniform_(-1, 1) * gain / inputs**0.5)
+        self.bias = nn.Parameter(torch.zeros(members * outputs))  # flat, so that weight decay passes it by
+
+    def forward(self, values: Tensor) -> Tensor:
+        members, inputs, outputs = self.weight.shape
+        mapped = torch.baddbmm(
+            self.bias.view(members, 1, -1), values.reshape(members, -1, inputs), self.weight
+        )
+        return mapped.view(*values.shape[:-1], outputs)
+
+
+class Dropout(nn.Dropout):
+    """Draws its mask from uniform numbers on a CPU, where that is quicker than torch's own way."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if values.is_cpu and self.training and self.p:
+            return values * torch.rand_like(values).ge_(self.p).div_(1 - self.p)
+        return super().forward(values)
+
+
+def bumps(values: Tensor, low: float, high: float, count: int) -> Tensor:
+    """Spread `values` [...] over `count` overlapping Gaussians from `low` to `high`, giving [..., count]."""
+    places = (values.clamp(low, high) - low) * (count - 1) / (high - low)
+    return torch.exp(-0.5 * (places[..., None] - torch.arange(count, device=values.device)).square())
