@@ -10,3 +10,13 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the reference data in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def weights(tmp_path_factory):
+    """The Visual Genome detector's checkpoint, with seeded values."""
+    from tests.detection.seeded import write_seeded_checkpoint
+
+    path = write_seeded_checkpoint(tmp_path_factory.mktemp("detector") / "seeded.bin")
+    yield path
+    path.unlink()

@@ -1,6 +1,7 @@
 """The `hvsarn` command. Each command imports its stage when it runs, so that `--help` is quick."""
 
 import logging
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -22,6 +23,15 @@ COMMANDS = {
     "search": "inference",
     "stage": "stages",
 }
+
+
+class _BesideProgress(logging.Handler):
+    """Writes to standard error without running into a progress bar."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(self.format(record), sys.stderr)
 
 
 class Commands(click.Group):
@@ -48,5 +58,5 @@ class Commands(click.Group):
 def main() -> None:
     """Find the moment in a video that a sentence describes."""
     logger = logging.getLogger("hvsarn")
-    logger.handlers = [logging.StreamHandler()]
+    logger.handlers = [_BesideProgress()]
     logger.setLevel(logging.INFO)

@@ -68,7 +68,8 @@ def disk(configfile: Path | None, prune: bool) -> None:
             f"{k} {v}" for k, v in asdict(used.store.recipe).items() if v and k != "weights_sha256"
         )
         click.echo(
-            f"{used.store.folder} ({settings})\n  {used.entries:,} entries, {used.total_bytes / 1e6:,.1f} MB, "
+            f"{used.store.folder} ({settings})\n"
+            f"  {used.entries:,} entries, {used.total_bytes / 1e6:,.1f} MB, "
             f"{used.unused_bytes / 1e6:,.1f} MB unused; used by {', '.join(used.used_by) or 'nothing'}"
         )
         if prune:

@@ -50,7 +50,7 @@ class Run:
         return cls(*map(Settings.model_validate, read_json(work / "settings.json")))
 
     def claim(self) -> BaseFileLock:
-        """Lock the run for as long as this process lives, save its settings, and let passing failures be retried."""
+        """Lock the run while this process lives, save its settings, and let passing failures be retried."""
         lock = FileLock(self.work / "run.lock", thread_local=False)
         try:
             lock.acquire(blocking=False)

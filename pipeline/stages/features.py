@@ -55,8 +55,9 @@ def _import(store: Store, videos: list[Video], example: Video) -> None:
         array = read_features(Path(video.path), video.member)
         if array.shape[1] != width:
             raise UserError(
-                f"{video.member or video.path} is {array.shape[1]} wide, and {example.member or example.path} "
-                f"is {width}. Each video's features should be [steps, width], with one width for all."
+                f"{video.member or video.path} is {array.shape[1]} wide, and "
+                f"{example.member or example.path} is {width}. "
+                "Each video's features should be [steps, width], with one width for all."
             )
         features = resample(array, frames)[:, None].astype(np.float16)
         times_s = np.asarray(sample_times(video.duration_s, frames))

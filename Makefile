@@ -1,0 +1,38 @@
+ENV := $(CURDIR)/.conda
+BIN := $(ENV)/bin
+CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
+export PATH := $(BIN):$(PATH)
+
+.PHONY: env demo test lint test-cuda bench
+
+env: .conda/.installed
+
+.conda/.created: environment.yml
+ifeq ($(CONDA),)
+	$(error No conda tool was found. Install micromamba: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html)
+endif
+	rm -rf "$(ENV)"
+	"$(CONDA)" env create --yes --quiet --prefix "$(ENV)" --file environment.yml
+	touch $@
+
+.conda/.installed: .conda/.created pyproject.toml
+	"$(BIN)/python" -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: env
+	"$(BIN)/hvsarn" run demo
+
+test: env
+	OMP_NUM_THREADS=1 "$(BIN)/pytest" --numprocesses auto --maxprocesses 4 --dist worksteal
+
+lint: env
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+
+test-cuda: env
+	"$(BIN)/pytest" tests/*/test_*_cuda.py
+
+# `make bench ONLY=detector` runs one. Those that can use a GPU do, if there is one.
+bench: env
+	"$(BIN)/python" -m benchmarks $(ONLY)

@@ -1,0 +1,23 @@
+import json
+import re
+
+from hvsarn.models.config import ABLATIONS
+from hvsarn.pipeline.planning.run import VARIANTS
+from hvsarn.pipeline.stages import learn, score
+
+
+def test_every_row_is_trained_on_the_stored_features_and_tabulated(trained, monkeypatch):
+    trained.configure(ablation={"seeds": [3]}, training={"epochs": 1})
+    assert trained.run("features").detected == []
+    planned = trained.run("ablate", "--dry-run").output
+    assert re.search(r"fit_variant +11\n", planned)
+
+    monkeypatch.chdir(trained.folder)  # the rules' own jobs, without starting Python eleven times
+    work = trained / ".hvsarn/kitchen/default"
+    for variant in VARIANTS:
+        learn.train_variant(work, variant, 3)
+    score.tabulate(work)
+    table = (trained.results / "ablation/ablation.md").read_text()
+    assert all(f"| {row} |" in table for row in ABLATIONS)
+    saved = json.loads((trained.results / "ablation/gcn/seed-3/model/model.json").read_text())["settings"]
+    assert (saved["model"]["reasoning"], saved["training"]["seed"]) == ("gcn", 3)

@@ -1,0 +1,39 @@
+import os
+
+import pytest
+
+from hvsarn.pipeline.hardware import gpu_ids, one_gpu
+from hvsarn.pipeline.planning.plan import share_out
+
+
+@pytest.fixture
+def visible(monkeypatch):
+    def show(devices):
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", devices)
+        gpu_ids.cache_clear()
+
+    monkeypatch.delenv("SLURM_JOB_ID", raising=False)
+    yield show
+    gpu_ids.cache_clear()
+
+
+def test_each_job_gets_a_gpu_of_its_own(visible, tmp_path):
+    visible("2,5")
+    with one_gpu(tmp_path):
+        first = os.environ["CUDA_VISIBLE_DEVICES"]
+        with one_gpu(tmp_path):
+            assert (first, os.environ["CUDA_VISIBLE_DEVICES"]) == ("2", "5")
+    with one_gpu(tmp_path):
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == "2"
+
+
+@pytest.mark.parametrize("devices", ["", "-1"])
+def test_hidden_gpus_are_not_counted(visible, devices):
+    visible(devices)
+    assert gpu_ids() == ()
+
+
+def test_few_videos_are_still_spread_over_the_gpus():
+    assert share_out(list("abcde"), per_job=100, gpus=2) == [list("ace"), list("bd")]
+    assert share_out(list("a"), per_job=100, gpus=2) == [["a"]]
+    assert share_out([], per_job=100, gpus=2) == []
