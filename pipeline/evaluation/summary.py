@@ -20,7 +20,7 @@ def summary(results: Path) -> str:
     metrics = read_result(results / "metrics.json")
     rows = {MODEL: metrics} | {label: metrics["baselines"][key] for key, label in BASELINES.items()}
     parts = [
-        f"{metrics['dataset']}: {metrics['queries']:,} queries on {scored_videos(metrics)}, held out from training",
+        f"{metrics['dataset']}: {metrics['queries']:,} queries on {scored_videos(metrics)}",
         score_table(rows),
     ]
     examples = read_result(results / "examples.json")["examples"]
