@@ -137,7 +137,7 @@ def read_json(text: str) -> Iterator[Row]:
 
 
 def _charades_lengths(folder: Path) -> dict[str, str]:
-    lengths = {}
+    lengths: dict[str, str] = {}
     for path in sorted(folder.glob("Charades_v1_*.csv")):
         with path.open(encoding="utf-8-sig", errors="replace", newline="") as stream:
             try:

@@ -115,8 +115,8 @@ def _records(text: str, header_line: int, delimiter: str, columns: list[str]) ->
     last = max(index for index, column in enumerate(columns) if column)
     records = {}
     for place, cells in _split(text, header_line, delimiter):
-        if not cells or (len(cells) == 1 and cells[0].startswith("#")):
-            continue
+        if not any(map(str.isalnum, "".join(cells))) or (len(cells) == 1 and cells[0].startswith("#")):
+            continue  # an empty row, a rule of dashes or a comment
         if len(cells) > len(columns):
             if columns[-1] != "query" or any(_NUMERIC.fullmatch(cell) for cell in cells[last:]):
                 raise LayoutError(

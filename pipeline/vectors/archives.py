@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Never, cast
 
 from filelock import FileLock
 from tqdm import tqdm
@@ -52,7 +52,7 @@ def open_vectors(path: Path) -> Iterator[IO[bytes]]:
         raise UserError(f"There is no file {error.filename}. Check the `vectors` settings.") from error
 
 
-def progress(path: Path, total: int | None) -> "tqdm[None]":
+def progress(path: Path, total: int | None) -> "tqdm[Never]":
     return tqdm(
         desc=f"Reading {path.name}", total=total, unit=" rows", unit_scale=True, delay=3, mininterval=2
     )

@@ -1,14 +1,14 @@
 """Vectors as text, a word and its numbers to a line: GloVe's files, and fastText's `.vec`.
 
 gensim's own loader converts one number at a time, and fails on the words with spaces in GloVe 840B. Here the
-file is parsed in blocks, once, into a matrix that later uses map. Words that `tokenize` never yields are left
-out, and a word without a lower-case row takes the row of its most frequent spelling.
+file is parsed in blocks, once, into a matrix from which later uses pick. Words that `tokenize` never yields
+are left out, and a word without a lower-case row takes the row of its most frequent spelling.
 """
 
 import codecs
 import re
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import IO
 
@@ -31,12 +31,24 @@ def read_text_vectors(path: Path, wanted: Collection[str], frequent: int, downlo
     try:
         index = read_json(folder / "words.json")
         words = index["words"]
-        chosen = [number for number, word in enumerate(words) if number < frequent or word in wanted]
+        numbers = range(len(words))
+        chosen = sorted({*numbers[:frequent], *compress(numbers, map(set(wanted).__contains__, words))})
         rows = np.load(folder / "rows.npy")[chosen]
-        matrix = np.memmap(folder / "matrix.f32", np.float32, "r", shape=tuple(index["shape"]))
+        vectors = _read_rows(folder / "matrix.f32", rows.tolist(), index["shape"][1])
     except (FileNotFoundError, EOFError, ValueError) as error:
         raise UserError(f"{folder.parent} is damaged ({error}). Delete it: it will be rebuilt.") from error
-    return WordTable(tuple(words[number] for number in chosen), np.asarray(matrix[rows]))
+    return WordTable(tuple(words[number] for number in chosen), vectors)
+
+
+def _read_rows(path: Path, rows: list[int], width: int) -> NDArray[np.float32]:
+    """Read rows one by one: a memory map pulls in their neighbours too, nearly the whole file."""
+    vectors = np.empty((len(rows), width), np.float32)
+    with path.open("rb", buffering=0) as stream:
+        for vector, row in zip(vectors, rows, strict=True):
+            stream.seek(row * vector.nbytes)
+            if stream.readinto(vector.data) < vector.nbytes:
+                raise EOFError(f"{path.name} ends early")
+    return vectors
 
 
 def _parse(path: Path, folder: Path) -> None:
@@ -91,7 +103,7 @@ def _entries(path: Path, stream: IO[bytes]) -> Iterator[tuple[int, bytes, bytes]
 
 def _needed(entries: Iterable[tuple[int, bytes, bytes]], rows: dict[str, int]) -> Iterator[tuple[int, bytes]]:
     """Yield the line number and numbers of each row worth keeping, and note its place in `rows`."""
-    cased = set()  # words whose row, so far, is that of another spelling
+    cased: set[str] = set()  # words whose row, so far, is that of another spelling
     count = 0
     for number, written, numbers in entries:
         spelling = written.decode(errors="replace")

@@ -29,6 +29,7 @@ def test_listing_finds_awkward_names_and_survives_a_loop_of_links(tmp_path):
         ("own", "y/a", ["a.mp4", "x/a.mp4"], None),
         ("own", "caf\u00e9", ["cafe\u0301.mp4"], "cafe\u0301.mp4"),
         ("own", "a.mp4", ["a.npy"], "a.npy"),
+        ("tacos", "s07-d72", ["s07-d72.avi.h5"], "s07-d72.avi.h5"),
         ("own", "a", ["a.mp4.npz"], "a.mp4.npz"),
         ("own", "s07-d72", ["s07-d72-cam-002.avi"], None),
         ("tacos", "s07-d72.avi", ["s07-d72-cam-002.avi"], "s07-d72-cam-002.avi"),

@@ -23,7 +23,7 @@ SAVED = {
     "headings": 'Query,Notes,END (s),Start time,Video_ID\n"sits, at the café",ok,1275.25,1.5,007\n',
     "title": '[Draft] 5" clips,,,\n,,,\n' + HEADER + ',,,\n\n007,1.5,1275.25,"sits, at the café",,\n,,,\n',
     "clock": HEADER + '007,0:01.5,"0:21:15,25","sits, at the café"\n',
-    "typed": "video, start, end, query\n# checked\n007, 1.5 s, 21:15.25, sits, at the café\n",
+    "typed": "video, start, end, query\n-,-,-,-\n# checked\n007, 1.5 s, 21:15.25, sits, at the café\n",
     "joined": HEADER + ",(s),(s),\n" + HEADER + '007,1.5,1275.25,"sits,\nat the café"\n',
 }
 

@@ -69,6 +69,14 @@ def test_a_file_is_parsed_once_until_it_changes(source, tmp_path, monkeypatch):
     assert embed_words(path, ["the"], tmp_path).vectors[0, 0] == 7
 
 
+def test_a_damaged_cache_is_named(source, tmp_path):
+    path = source(GLOVE)
+    embed_words(path, ["the"], tmp_path)
+    os.truncate(next(tmp_path.rglob("matrix.f32")), 12)
+    with pytest.raises(UserError, match=r"parsed/vectors-\w+ is damaged"):
+        embed_words(path, ["the"], tmp_path)
+
+
 BAD = {
     "cut row": (GLOVE[:-6], "truncated or damaged: line 12 has 1 numbers, not 2"),
     "cut word": (GLOVE + b"an", "line 13 has 0 numbers"),
