@@ -1,3 +1,4 @@
+# mypy: disable-error-code="no-untyped-call"
 """Fully connected graphs, held so that work which ignores the sentence is done once a video."""
 
 from dataclasses import dataclass

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="no-untyped-call"
 """The operations that touch every node or every pair of nodes, each by its device's fastest route."""
 
 from functools import cache
@@ -41,7 +42,7 @@ def edge_scores(targets: Tensor, sources: Tensor, bias: Tensor, weight: Tensor) 
     else:
         with torch.autocast(targets.device.type, enabled=False):
             scores = TiledScores.apply(flat[0] + bias, flat[1].to(weight.dtype), weight)
-    return scores.unflatten(0, targets.shape[:2])
+    return scores.view(*targets.shape[:-1], -1)
 
 
 def read_scores(asked: Tensor, keys: Tensor, weight: Tensor) -> Tensor:
