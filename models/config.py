@@ -7,6 +7,7 @@ from typing import Literal, get_args, get_origin, get_type_hints
 Levels = Literal["stacked", "objects", "frames", "parallel"]
 Memories = Literal["both", "visual", "semantic", "none"]
 Reasoning = Literal["graph_memory", "gcn", "gcn_fusion", "self_attention", "memory_network"]
+Ranking = Literal["hit_chance", "probability"]
 
 SHARED_KEYS = ("preset", "width", "dropout")
 IMPROVED_KEYS = ("members", "feature_dropout", "centre_videos", "self_similarity", "span_prior", "ranking")
@@ -36,9 +37,7 @@ class ModelConfig:
     centre_videos: bool = True  # take each video's own mean from its features
     self_similarity: bool = True  # tell the head how alike the frames are
     span_prior: bool = True  # learn where, and for how many seconds, such a sentence's moment usually is
-    ranking: Literal["hit_chance", "probability"] = (
-        "hit_chance"  # of being close to the truth, or equal to it
-    )
+    ranking: Ranking = "hit_chance"  # rank spans by the chance of being near the truth, or of being it
 
     def __post_init__(self) -> None:
         for key, hint in get_type_hints(type(self)).items():
@@ -60,13 +59,10 @@ class ModelConfig:
             self._require("width", self.width % HEADS == 0, f"a multiple of {HEADS}")
         for field in fields(self):
             owner = "improved" if field.name in IMPROVED_KEYS else "paper"
-            if (
-                field.name not in SHARED_KEYS
-                and owner != self.preset
-                and getattr(self, field.name) != field.default
-            ):
+            changed = field.name not in SHARED_KEYS and getattr(self, field.name) != field.default
+            if changed and owner != self.preset:
                 raise ValueError(
-                    f"model.{field.name} is a setting of the `{owner}` preset, and this run uses `{self.preset}`. "
+                    f"model.{field.name} belongs to the `{owner}` preset, and this run uses `{self.preset}`. "
                     f"Remove it, or set model.preset to {owner}"
                 )
 
