@@ -74,7 +74,7 @@ def load_model(weights: Path, proposals: int, device: torch.device) -> Any:
     setattr(model.proposal_generator.anchor_generator.cell_anchors, "0", state.pop(ANCHORS))
     model.pixel_mean = torch.tensor(PIXEL_MEAN_BGR).view(3, 1, 1)
     model.pixel_std = torch.ones(3, 1, 1)
-    # Not load_state_dict: detectron2 takes a dictionary without version metadata for an old one, and edits it.
+    # Not load_state_dict: without version metadata, detectron2 takes the tensors for old ones to convert.
     for key, value in state.items():
         owner, _, name = key.rpartition(".")
         module = model.get_submodule(owner)

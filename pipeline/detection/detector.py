@@ -84,7 +84,7 @@ def detect_frames(
 
 
 def _distinct(frames: Iterable[NDArray[np.uint8]], rows: list[int]) -> Iterator[NDArray[np.uint8]]:
-    """Yield each frame that differs from the one before, and append every frame's place among them to `rows`."""
+    """Yield each frame that differs from the last, and append to `rows` every frame's place among them."""
     previous, row = np.empty(0, np.uint8), -1
     for frame in frames:
         # Some rows first: they tell most frames apart at a fraction of the cost.

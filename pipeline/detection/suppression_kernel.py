@@ -1,5 +1,5 @@
 # mypy: disable-error-code="no-untyped-def, untyped-decorator"
-"""Greedy suppression on a GPU, one program a frame. It stops at the count wanted, and the host never waits."""
+"""Greedy suppression on a GPU, one program a frame. It stops at the count wanted; the host never waits."""
 
 import torch
 import triton
