@@ -1,6 +1,6 @@
 """A model's scores, with what is needed to judge them: controls, intervals and a breakdown."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -52,11 +52,11 @@ def scorecard(
             for name, theirs in baselines.items()
         },
         "step_protocol": {"note": PROTOCOL, "steps": STEPS, **score_in_steps(split.queries, answers)},
-        "by_length": _by_length(truth, ours, baselines["sentence_only"]),
+        "by_length": _by_length(truth, ours, baselines),
     }
 
 
-def _by_length(truth: Truth, ours: Floats, sentence_only: Floats) -> list[dict[str, Any]]:
+def _by_length(truth: Truth, ours: Floats, baselines: Mapping[str, Floats]) -> list[dict[str, Any]]:
     """Score the shortest, middle and longest third of the moments. Equal lengths stay together."""
     lengths_s = truth.best(truth.spans_s[:, 1] - truth.spans_s[:, 0]).round(2)
     thirds = np.digitize(lengths_s, np.quantile(lengths_s, [1 / 3, 2 / 3]), right=True)
@@ -65,7 +65,7 @@ def _by_length(truth: Truth, ours: Floats, sentence_only: Floats) -> list[dict[s
             "shortest_s": float(lengths_s[rows].min()),
             "longest_s": float(lengths_s[rows].max()),
             **summarise(ours[rows]),
-            "sentence_only": summarise(sentence_only[rows]),
+            "baselines": {name: summarise(theirs[rows]) for name, theirs in baselines.items()},
         }
         for rows in (thirds == third for third in np.unique(thirds))
     ]

@@ -32,6 +32,7 @@ TITLES = {
     "activitynet": "ActivityNet Captions",
     "demo": "the demo",
 }
+BLIND = ("sentence_only", "fixed_windows")
 VALIDATION = {name: f"val_{name}" for name in ("R1@0.5", "R1@0.7", "mIoU")}
 
 
@@ -68,6 +69,7 @@ def write_report(results: Path, store: Store, keys: Mapping[str, str], videos: M
         columns=METRICS,
         headline=("R1@0.3", "R1@0.5", "mIoU") if dataset == "tacos" else tuple(VALIDATION),
         rows=rows,
+        rival=max((row for row in rows if row.kind in BLIND), key=lambda row: row.scores["R1@0.5"]),
         steps=Row("steps", f"{MODEL}, step-based protocol", metrics["step_protocol"]),
         paper=paper,
         caveat=CAVEAT,

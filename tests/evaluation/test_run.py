@@ -54,6 +54,7 @@ def test_lengths_divide_the_queries(metrics):
         (2, 2, 4),
         (4, 4, 4),
     ]
+    assert [group["baselines"]["sentence_only"]["R1@0.5"] for group in groups] == [75] * 3
     assert np.mean([group["mIoU"] for group in groups]) == pytest.approx(metrics["mIoU"])
 
 
