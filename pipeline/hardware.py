@@ -18,6 +18,13 @@ def cpu_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def limit_threads() -> None:
+    """Snakemake passes on `--cores 8` even on two cores. Call this before NumPy or torch loads."""
+    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        if os.environ.get(name, "").isdigit():
+            os.environ[name] = str(min(int(os.environ[name]), cpu_count()))
+
+
 @cache
 def gpu_ids() -> tuple[str, ...]:
     """Return the visible GPUs, as CUDA_VISIBLE_DEVICES names them."""

@@ -10,6 +10,9 @@ WORK = click.argument("work", type=Path)
 @click.group(hidden=True)
 def stage() -> None:
     """One step of the workflow."""
+    from hvsarn.pipeline.hardware import limit_threads
+
+    limit_threads()
 
 
 @stage.command()

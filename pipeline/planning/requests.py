@@ -32,6 +32,7 @@ def build_requests(run: Run, table: Table, recipe: Recipe) -> dict[str, dict[str
     settings, signatures = run.settings, run.signatures()
     splits = {name: _saved_split(table, name) for name in table.splits}
     sentences = [query.text for name in ("train", "val") for query in table.splits[name]]
+    detector = asdict(recipe)
     vector_code, training_code = code_digest("vectors"), code_digest("../models", "training")
     vectors = settings.vectors.model_dump(include={"glove"} if run.imported else None)
 
@@ -60,7 +61,7 @@ def build_requests(run: Run, table: Table, recipe: Recipe) -> dict[str, dict[str
                 "splits": describe_splits(settings.dataset),
                 "coverage": table.coverage(),
                 "repairs": table.repairs,
-                "detector": None if run.imported else {"name": recipe.detector, **asdict(recipe)},
+                "detector": None if run.imported else {"name": detector.pop("detector"), **detector},
                 "vectors": vectors,
                 "data_digest": digest(splits),
             },

@@ -12,7 +12,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from hvsarn.models.config import ABLATIONS
 from hvsarn.pipeline.datasets.catalog import annotation_downloads, annotation_files, video_advice
-from hvsarn.pipeline.datasets.library import list_files
+from hvsarn.pipeline.datasets.library import FEATURE_SUFFIXES, list_files
 from hvsarn.pipeline.detection.sources import detector_downloads, weights_path
 from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.files import digest, read_json, remove, signature, write_json
@@ -24,7 +24,6 @@ from hvsarn.pipeline.vectors.sources import vector_downloads, vector_file
 
 WORK = Path(".hvsarn")
 RESULTS = Path("results")
-FEATURE_SUFFIXES = (".npy", ".npz", ".h5", ".hdf5")
 VARIANTS = {"-".join(re.findall(r"[a-z]+", row.lower().replace("w/o", "without"))): row for row in ABLATIONS}
 _PIPELINE = Path(__file__).parents[1]
 

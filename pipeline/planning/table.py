@@ -130,7 +130,9 @@ def build_table(run: Run) -> Table:
 
     durations_s = {name: video.duration_s for name, video in videos.items()}
     splits = {name: fit_to_videos(split, durations_s, test=name == "test") for name, split in splits.items()}
-    _report(splits, videos)
+    if "test" in splits:
+        splits["train"] = _without_copies(splits["train"], splits["test"], videos)
+    _report(splits)
     return Table(
         splits={name: split.queries for name, split in splits.items()},
         repairs={name: split.repairs for name, split in splits.items()},
@@ -150,15 +152,26 @@ def _members(run: Run) -> dict[str, str]:
     return {f"{member}.h5": member for member in list_datasets(run.library)}
 
 
-def _report(splits: Mapping[str, Annotations], videos: Mapping[str, Video]) -> None:
+def _without_copies(train: Annotations, test: Annotations, videos: Mapping[str, Video]) -> Annotations:
+    """Drop the training queries whose video is a test video under another name."""
+    tested = {videos[query.video].key: query.video for query in test.queries if query.video in videos}
+    copies = {name: tested[video.key] for name, video in videos.items() if video.key in tested}
+    kept = tuple(query for query in train.queries if query.video not in copies)
+    if len(kept) == len(train.queries):
+        return train
+    dropped = {q.video: f"the same bytes as {copies[q.video]}" for q in train.queries if q.video in copies}
+    return replace(
+        train,
+        queries=kept,
+        repairs=train.repairs
+        | {"dropped: the video is a copy of a test video": len(train.queries) - len(kept)},
+        warnings=(*train.warnings, f"not training on these copies of test videos:\n{list_reasons(dropped)}"),
+    )
+
+
+def _report(splits: Mapping[str, Annotations]) -> None:
     for name, split in splits.items():
         repairs = "".join(f"; {what}: {count:,}" for what, count in split.repairs.items() if count)
         logger.info("%s: %s queries%s", name, f"{len(split.queries):,}", repairs)
         for warning in split.warnings:
             logger.warning("Warning: %s", warning)
-    trained = {videos[q.video].key: q.video for q in splits["train"].queries if q.video in videos}
-    tested = (q.video for q in (splits["test"].queries if "test" in splits else ()) if q.video in videos)
-    if copies := {
-        v: f"the same bytes as {trained[videos[v].key]}" for v in tested if videos[v].key in trained
-    }:
-        logger.warning("Warning: these test videos are copies of training videos:\n%s", list_reasons(copies))

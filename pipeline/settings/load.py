@@ -11,13 +11,14 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from hvsarn.models.config import IMPROVED_KEYS
 from hvsarn.pipeline.datasets.catalog import NAMED
 from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.settings.schema import Settings
 
 WORKFLOW = Path(str(files("hvsarn.workflow")))
 BUILT_IN = (*NAMED, "demo")
-OWN_DATA_PRESET = "paper"
+OWN_DATA_PRESET = "improved"
 
 
 class _Loader(yaml.SafeLoader):
@@ -87,6 +88,8 @@ def load_settings(user: Mapping[str, Any], dataset: str | None = None, preset: s
     name = dataset or name
     built_in = read_settings_file(WORKFLOW / "config" / f"{name}.yaml") if name in BUILT_IN else {}
     usual = _get(built_in, "model", "preset") or OWN_DATA_PRESET
+    if preset == "paper" and isinstance(user.get("model"), Mapping):
+        user = {**user, "model": {k: v for k, v in user["model"].items() if k not in IMPROVED_KEYS}}
     preset = preset or _get(user, "model", "preset") or usual
     if preset != usual:  # a dataset's tuning belongs to its own preset
         built_in = {key: value for key, value in built_in.items() if key not in ("model", "training")}

@@ -1,8 +1,12 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
 
+from hvsarn.pipeline.planning.run import Run
+from hvsarn.pipeline.planning.table import build_table
+from hvsarn.pipeline.settings.load import read_settings_file
 from tests.workflow.project import write_clip
 
 
@@ -54,6 +58,14 @@ def test_a_video_in_train_and_test_is_an_error_under_any_spelling(fresh):
     assert outcome.code != 0
     assert "a.mp4" in outcome.output
     assert "detect" not in outcome.rules
+
+
+def test_a_renamed_copy_of_a_test_video_is_not_trained_on(fresh, monkeypatch):
+    shutil.copy(fresh / "clips/e.mp4", fresh / "clips/b.mp4")
+    monkeypatch.chdir(fresh.folder)
+    table = build_table(Run.configured(read_settings_file(fresh / "settings.yaml"), None))
+    assert {query.video for query in table.splits["train"]} == {"a", "c"}
+    assert table.repairs["train"]["dropped: the video is a copy of a test video"] == 2
 
 
 def test_truncated_weights_store_nothing(fresh, weights):

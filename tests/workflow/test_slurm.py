@@ -32,6 +32,7 @@ def test_the_profile_runs_the_workflow_and_a_cancelled_job_resumes(small, tmp_pa
     assert set(rules) == {"detect", "embed_queries", "embed_labels", "fit", "evaluate", "write_report"}
     with_gpu = {rule for rule, job in zip(rules, seen["all"], strict=True) if "gpu" in job[2]}
     assert with_gpu == {"detect", "fit", "evaluate"}
+    assert seen["all"][rules.index("fit")][3:] == ["8", "32000M", "12:00:00"]
 
     retries = Outcome(0, "".join(log.read_text() for log in project.folder.glob("logs/*/*/detect/*.log")))
     assert 0 < len(retries.detected) <= 6 - seen["saved"] < 6

@@ -10,7 +10,7 @@ rule fit_variant:
         touch(f"{RESULTS}/ablation/{{variant}}/seed-{{seed}}/model/.scored"),
     log:
         f"{LOGS}/fit_variant/{{variant}}.{{seed}}.log",
-    threads: CORES_PER_GPU
+    threads: cores_per_gpu
     resources:
         mem_mb=lambda wildcards, attempt: 16000 + 16000 * attempt,
         runtime=720,

@@ -8,7 +8,7 @@ rule embed_queries:
         f"{WORK}/words.safetensors",
     log:
         f"{LOGS}/embed_queries.log",
-    threads: ALL_CORES
+    threads: all_cores
     resources:
         mem_mb=lambda wildcards, attempt: 8000 * attempt,
         runtime=30,

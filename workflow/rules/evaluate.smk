@@ -11,7 +11,7 @@ rule evaluate:
         f"{RESULTS}/examples.json",
     log:
         f"{LOGS}/evaluate.log",
-    threads: ALL_CORES
+    threads: all_cores
     resources:
         mem_mb=lambda wildcards, attempt: 16000 * attempt,
         runtime=lambda wildcards, attempt: 60 * attempt,

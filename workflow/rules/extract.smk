@@ -6,7 +6,7 @@ rule detect:
         touch(f"{WORK}/stamps/job.{{state}}.detect.{{job}}"),
     log:
         f"{LOGS}/detect/{{state}}.{{job}}.log",
-    threads: CORES_PER_GPU
+    threads: cores_per_gpu
     resources:
         mem_mb=lambda wildcards, attempt: 16000 * attempt,
         runtime=120,

@@ -9,7 +9,7 @@ rule fit:
         touch(f"{RESULTS}/model/.trained"),
     log:
         f"{LOGS}/fit.log",
-    threads: ALL_CORES
+    threads: all_cores
     resources:
         mem_mb=lambda wildcards, attempt: 16000 + 16000 * attempt,
         runtime=720,

@@ -1,0 +1,14 @@
+"""Runs the named benchmarks, or all that need no data, each in a process of its own."""
+
+import subprocess
+import sys
+
+from hvsarn.pipeline.hardware import gpu_ids
+
+USE_A_GPU = ("detector", "training_step", "loading")
+ALL = (*USE_A_GPU, "vectors", "scoring", "decoding", "scaling")
+
+for name in sys.argv[1:] or ALL:
+    print(f"\n== {name}", flush=True)
+    device = ["--device", "cuda"] if name in USE_A_GPU and gpu_ids() else []
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}", *device], check=True)
