@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from hvsarn.models.batch import Batch
 from hvsarn.models.config import InputShape
+from hvsarn.models.encoders import Standardiser
 
 WIDTH = 64
 HEADS = 2  # things that one sentence can pick out of a frame
@@ -18,16 +19,14 @@ MOTION_SCALE = 10  # a box moves by hundredths of the picture between frames
 
 
 class Matcher(nn.Module):
-    mean: Tensor
-    std: Tensor
+    """Picks objects out of each frame by the sentence, then looks at a few neighbouring frames."""
 
     def __init__(self, shape: InputShape) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(shape.feature_width))
-        self.register_buffer("std", torch.ones(shape.feature_width))
+        self.standardise = Standardiser(shape.feature_width)
         self.appearance = nn.Linear(shape.feature_width, WIDTH)
         self.place = nn.Linear(4, WIDTH)
-        self.classes = nn.Embedding(shape.classes + 1, WIDTH)  # row 0 is for padding
+        self.classes = nn.Embedding(max(shape.classes, 1) + 1, WIDTH)  # row 0 is for padding
         self.node_norm = nn.LayerNorm(WIDTH)
         self.word_norm = nn.LayerNorm(shape.word_width)
         self.reader = nn.GRU(shape.word_width, WIDTH, batch_first=True)
@@ -39,13 +38,10 @@ class Matcher(nn.Module):
         self.dropout = nn.Dropout(DROPOUT)
         self.fit = nn.Linear(WIDTH, 1)
 
-    def set_feature_statistics(self, mean: Tensor, std: Tensor) -> None:
-        self.mean.copy_(mean)
-        self.std.copy_(std)
-
     def forward(self, batch: Batch) -> Tensor:
         """Return a logit for each sentence and frame, [B, T]."""
-        sentence = self._read(batch.words, batch.word_counts)
+        with torch.autocast(batch.words.device.type, enabled=False):  # cuDNN's GRU would take float16
+            sentence = self._read(batch.words, batch.word_counts)
         frames = self.dropout(self.join(self._pool(batch, sentence))).transpose(1, 2)  # [B, D, T]
         for condition, context in zip(self.conditions, self.context, strict=True):
             scale, shift = condition(sentence)[..., None].chunk(2, dim=1)
@@ -64,26 +60,21 @@ class Matcher(nn.Module):
 
     def _pool(self, batch: Batch, sentence: Tensor) -> Tensor:
         """Return [B, T, H(D + 8)]: what each head picks out of each frame, where it is, and how it moves."""
-        nodes = self.appearance((batch.features.to(self.mean.dtype) - self.mean) / self.std)  # [V, T, K, D]
-        boxes = nodes.new_zeros((*nodes.shape[:3], 4)) if batch.boxes is None else 2 * batch.boxes - 1
-        ids = (
-            nodes.new_zeros(nodes.shape[:3], dtype=torch.long)
-            if batch.class_ids is None
-            else batch.class_ids + 1
-        )
-        nodes = self.node_norm(nodes + self.place(boxes) + self.classes(ids)).index_select(
-            0, batch.video_index
-        )
+        features, videos = self.standardise(batch.features), batch.video_index
+        if batch.boxes is None or batch.class_ids is None:
+            boxes = features.new_zeros((*features.shape[:3], 4))
+            ids = torch.ones_like(features[..., 0], dtype=torch.long)
+        else:
+            boxes, ids = 2 * batch.boxes.to(features.dtype) - 1, batch.class_ids + 1
+        nodes = self.node_norm(self.appearance(features) + self.place(boxes) + self.classes(ids))
+        nodes = nodes.index_select(0, videos)  # [B, T, K, D]
         keys = self.keys(sentence).unflatten(-1, (HEADS, WIDTH))
         scores = torch.einsum("btkd,bhd->bthk", nodes, keys) / WIDTH**0.5
-        if batch.class_ids is not None:
-            scores = scores.masked_fill(ids[batch.video_index, :, None] == 0, -torch.inf)
+        scores = scores.masked_fill(ids[videos, :, None] == 0, -torch.inf)
         # A further score of 0 stands for "none of these", so that a missing object pools to nothing.
         weights = nn.functional.pad(scores, (0, 1)).softmax(-1)[..., :-1]
         with torch.autocast(weights.device.type, enabled=False):  # half precision would lose the motion
-            places = weights.to(self.mean.dtype) @ boxes[batch.video_index].to(
-                self.mean.dtype
-            )  # [B, T, H, 4]
+            places = weights.to(boxes.dtype) @ boxes[videos]  # [B, T, H, 4]
         motion = torch.tanh(MOTION_SCALE * torch.gradient(places, dim=1)[0])
         return torch.cat([weights @ nodes, places, motion], dim=-1).flatten(2)
 

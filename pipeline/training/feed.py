@@ -99,9 +99,7 @@ class Feed:
             sums += torch.stack([values.sum(0), values.square().sum(0)])
             rows += len(values)
         mean, square = sums / max(rows, 1)
-        std = (square - mean.square()).clamp_min(0).sqrt()
-        # A channel that hardly varies in these videos must not blow up when it does in another.
-        return mean.float(), std.clamp_min(0.1 * std.mean().item() or 1).float()
+        return mean.float(), (square - mean.square()).clamp_min(0).sqrt().float()
 
     def steps(self, batches: Iterable[Pairs]) -> Iterator["Step"]:
         """Yield each batch with its videos."""

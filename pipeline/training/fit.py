@@ -117,7 +117,7 @@ def train(
         if calibrate:
             torch.manual_seed(training.seed)
             matcher = Matcher(shape)
-            matcher.set_feature_statistics(*statistics)
+            matcher.standardise.fit(*statistics)
             whole = MicroBatches(BATCH_SIZE)
             task = matcher_task(matcher, matcher_settings(training), train_feed, val_feed, whole)
             run_epochs(fabric, task, whole, scratch)
