@@ -7,4 +7,4 @@ dataset:
 frames: 32  # the features have one vector a second, and the videos last about 30 s
 vectors: {glove: glove.42B.300d}
 model: {preset: improved}
-training: {epochs: 8}
+training: {epochs: 12}

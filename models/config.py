@@ -33,7 +33,7 @@ class ModelConfig:
     regression_weight: float = 0.001  # of the boundary loss, beside the score loss
     # The `improved` preset, which of the above reads only `width` and `dropout`.
     members: int = 4  # M networks of width D, trained side by side and averaged
-    feature_dropout: float = 0.3
+    feature_dropout: float = 0.65  # of single values, and again of each video's channels
     centre_videos: bool = True  # take each video's own mean from its features
     self_similarity: bool = True  # tell the head how alike the frames are
     span_prior: bool = True  # learn where, and for how many seconds, such a sentence's moment usually is

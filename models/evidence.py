@@ -60,6 +60,12 @@ def centred(features: Tensor, mask: Tensor) -> Tensor:
     return features * (variance / features.shape[-1] + 1e-4).rsqrt()
 
 
+def box_mean(features: Tensor, mask: Tensor) -> Tensor:
+    """Average [V, T, K, F] over each frame's real boxes: zeros for a frame with none."""
+    shares = mask.to(features.dtype) / mask.sum(-1, keepdim=True).clamp_min(1)
+    return (features * shares[..., None]).sum(2)
+
+
 def lags(frames: int) -> list[int]:
     """Return 1, 2, 4 and so on, up to a quarter of the video."""
     return [1 << power for power in range(max(1, (frames // 4).bit_length()))]
@@ -130,33 +136,25 @@ class EvidenceBody(nn.Module):
         if batch.durations_s is None:
             raise ValueError("this network needs the videos' durations, and the batch has none")
         features, owners = batch.features, batch.video_index
-        mask = (
-            torch.ones_like(features[..., 0], dtype=torch.bool)
-            if batch.class_ids is None
-            else batch.class_ids >= 0
-        )
+        mask = torch.ones_like(features[..., 0]).bool() if batch.class_ids is None else batch.class_ids >= 0
         with torch.autocast(features.device.type, enabled=False):
             if self.config.centre_videos:
                 features = centred(features, mask)
-            frames = (
-                features * (mask.to(features.dtype) / mask.sum(-1, keepdim=True).clamp_min(1))[..., None]
-            ).sum(2)
-            changes = self_similarity(frames) if self.config.self_similarity else frames[..., :0]
+            changes = self_similarity(box_mean(features, mask)) if self.config.self_similarity else None
         # Besides single values, drop whole channels of a video, which its other frames cannot give back.
         nodes = self.features(self.dropout(features) * self.dropout(torch.ones_like(features[:, :1, :1])))
         if self.describe is not None:
             nodes = nodes + self.describe(batch)
-        matches, attention = self._match(repeat_rows(nodes, owners), mask[owners], sentences.vector)
-        stream = torch.cat([matches, changes[owners].expand(len(matches), -1, -1, -1)], -1)
+        stream, attention = self._match(repeat_rows(nodes, owners), mask[owners], sentences.vector)
+        if changes is not None:
+            stream = torch.cat([stream, changes[owners].expand(len(stream), -1, -1, -1)], -1)
         return Evidence((stream,), attention, durations_s=batch.durations_s[owners])
 
     def _match(self, nodes: Tensor, mask: Tensor, sentence: Tensor) -> tuple[Tensor, Tensor | None]:
         """Return the heads' matches [M, B, T, H] and their mean attention [B, T, K]."""
         asked = self.ask(sentence).unflatten(-1, (HEADS, -1)).movedim(0, 1)  # [B, M, H, D / H]
-        products = nodes.unflatten(-1, asked.shape[1:]) * asked[:, None, None]
-        scores = (
-            products.sum(-1).to(self.features.weight.dtype).permute(3, 0, 1, 4, 2) / asked.shape[-1] ** 0.5
-        )
+        products = nodes.unflatten(-1, asked.shape[1:]) * (asked / asked.shape[-1] ** 0.5)[:, None, None]
+        scores = products.sum(-1).to(self.features.weight.dtype).permute(3, 0, 1, 4, 2)  # [M, B, T, H, K]
         if self.describe is None:
             return scores.squeeze(-1), None
         weights = masked_softmax(scores, mask[:, :, None])

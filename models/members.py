@@ -7,17 +7,21 @@ from torch import Tensor, nn
 class MemberLinear(nn.Module):
     """One linear map a member: [M, ..., inputs] to [M, ..., outputs]. `gain` scales the first weights."""
 
-    def __init__(self, members: int, inputs: int, outputs: int, gain: float = 1.0) -> None:
+    def __init__(
+        self, members: int, inputs: int, outputs: int, *, gain: float = 1, bias: bool = True
+    ) -> None:
         super().__init__()
         self.weight = nn.Parameter(torch.empty(members, inputs, outputs).uniform_(-1, 1) * gain / inputs**0.5)
-        self.bias = nn.Parameter(torch.zeros(members * outputs))  # flat, so that weight decay passes it by
+        # Flat, so that weight decay passes it by.
+        self.bias = nn.Parameter(torch.zeros(members * outputs)) if bias else None
 
     def forward(self, values: Tensor) -> Tensor:
-        members, inputs, outputs = self.weight.shape
-        mapped = torch.baddbmm(
-            self.bias.view(members, 1, -1), values.reshape(members, -1, inputs), self.weight
-        )
-        return mapped.view(*values.shape[:-1], outputs)
+        rows = values.flatten(1, -2)
+        if self.bias is None:
+            mapped = rows @ self.weight
+        else:
+            mapped = torch.baddbmm(self.bias.view(len(rows), 1, -1), rows, self.weight)
+        return mapped.unflatten(1, values.shape[1:-1])
 
 
 class Dropout(nn.Dropout):

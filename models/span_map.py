@@ -3,7 +3,6 @@
 Time is counted in steps, as in anchors.py. M counts the members and S the spans.
 """
 
-from dataclasses import dataclass
 from typing import cast
 
 import torch
@@ -25,15 +24,6 @@ TARGET_POWER = 10  # a span's share of the target is its IoU to this power
 HIT_IOUS = (0.5, 0.7)
 HIT_SHARPNESS = 20
 PAIRS_AT_ONCE = 1 << 19
-FRAME_LOSS = 1.0
-
-
-@dataclass(frozen=True)
-class SpanOutput:
-    """Each member's reply."""
-
-    span_logits: Tensor  # [M, B, S]
-    frame_logits: Tensor  # [M, B, T] that the frame is inside the moment
 
 
 def span_grid(frames: int) -> Tensor:
@@ -111,7 +101,7 @@ class Context(nn.Module):
         return states + update
 
 
-class SpanHead(Head[SpanOutput]):
+class SpanHead(Head[Tensor]):
     """A span's logit adds up its first frame's, its last frame's, its frames' mean and the prior's.
 
     Members learn apart and meet only in `candidates`. It ignores autocast.
@@ -130,10 +120,11 @@ class SpanHead(Head[SpanOutput]):
         self.enter = MemberLinear(config.members, channels + 1 + PLACES, width, gain=1.5)
         self.condition = MemberLinear(config.members, config.width, width)
         self.context = nn.ModuleList(Context(config, width, lag) for lag in lags(frames // 2))
-        self.leave = MemberLinear(config.members, width, 4, gain=0.1)
+        self.leave = MemberLinear(config.members, width, 3, gain=0.1, bias=False)
         self.prior = SpanPrior(config) if config.span_prior else None
 
-    def forward(self, frames: Frames, sentences: Sentences) -> SpanOutput:
+    def forward(self, frames: Frames, sentences: Sentences) -> Tensor:
+        """Return each member's logits, [M, B, S]."""
         stream, sentence, durations_s = (
             part.to(self.places.dtype)
             for part in (frames.streams[0], sentences.vector, cast("Evidence", frames).durations_s)
@@ -142,14 +133,11 @@ class SpanHead(Head[SpanOutput]):
             raise ValueError(f"this network takes {self.frames} frames a video, not {stream.shape[2]}")
         with torch.autocast(stream.device.type, enabled=False):
             match = stream[..., :HEADS].sum(-1) / HEADS**0.5
-            places = self.places.expand(*stream.shape[:2], -1, -1)
-            states = (
-                self.enter(torch.cat([stream, 2 * match[..., None], places], -1))
-                + self.condition(sentence)[:, :, None]
-            )
+            inputs = [stream, 2 * match[..., None], self.places.expand(*stream.shape[:2], -1, -1)]
+            states = self.enter(torch.cat(inputs, -1)) + self.condition(sentence)[:, :, None]
             for layer in self.context:
                 states = layer(states, sentence)
-            first, last, within, inside = self.leave(states).unbind(-1)
+            first, last, within = self.leave(states).unbind(-1)
             start, end = self.spans_steps.unbind(-1)
             totals = functional.pad((within + match).cumsum(-1), (1, 0))
             logits = (_at(totals, end) - _at(totals, start)) / (end - start)
@@ -157,27 +145,20 @@ class SpanHead(Head[SpanOutput]):
                 usual_first, usual_last, usual_length = self.prior(sentence, durations_s, self.places)
                 first, last = first + usual_first, last + usual_last
                 logits = logits + _at(usual_length, end - start - 1)
-            return SpanOutput(logits + _at(first, start) + _at(last, end - 1), inside + match)
+            return logits + _at(first, start) + _at(last, end - 1)
 
-    def loss(self, output: SpanOutput, spans: Tensor) -> Tensor:
+    def loss(self, output: Tensor, spans: Tensor) -> Tensor:
         truth_steps = inside_video(spans.to(self.places.dtype) * self.frames, self.frames)
         with torch.autocast(spans.device.type, enabled=False):
             overlaps = span_iou(self.spans_steps.to(truth_steps.dtype), truth_steps[:, None])
             targets = (overlaps / overlaps.amax(1, keepdim=True)) ** TARGET_POWER
             targets = targets / targets.sum(1, keepdim=True)
-            loss = -(targets * output.span_logits.log_softmax(-1)).sum(-1).mean()
-            edges = torch.arange(self.frames + 1, device=spans.device)
-            covered = (
-                edges.clamp(truth_steps[:, :1], truth_steps[:, 1:]).diff().expand_as(output.frame_logits)
-            )
-            return loss + FRAME_LOSS * functional.binary_cross_entropy_with_logits(
-                output.frame_logits, covered
-            )
+            return -(targets * output.log_softmax(-1)).sum(-1).mean()
 
-    def candidates(self, output: SpanOutput, count: int) -> Tensor:
+    def candidates(self, output: Tensor, count: int) -> Tensor:
         spans = self.spans_steps.to(self.places.dtype) / self.frames
         with torch.autocast(spans.device.type, enabled=False):
-            scores = output.span_logits.mean(0).softmax(-1)
+            scores = output.mean(0).softmax(-1)
             if self.config.ranking == "hit_chance":
                 scores = hit_chances(scores, spans)
         scores, order = scores.topk(min(count, len(spans)))

@@ -11,7 +11,7 @@ from hvsarn.models.build import build_model
 from hvsarn.models.config import InputShape, ModelConfig
 from hvsarn.models.evidence import centred, self_similarity
 from hvsarn.models.members import Dropout, MemberLinear
-from hvsarn.models.span_map import SpanOutput, hit_chances, span_grid
+from hvsarn.models.span_map import hit_chances, span_grid
 from hvsarn.pipeline.settings.load import load_settings
 from tests.models.samples import IMPORTED, NO_ATTRIBUTES, OBJECTS, gradients, make_batch, make_network
 
@@ -32,7 +32,7 @@ def timed_batch(shape, **options):
 
 
 def logits(network, batch):
-    return network(batch).output.span_logits
+    return network(batch).output
 
 
 @SHAPES
@@ -71,7 +71,7 @@ def test_a_query_alone_gives_what_it_gives_in_a_batch(shape):
                 },
             )
         )
-        torch.testing.assert_close(alone.output.span_logits[:, 0], together.output.span_logits[:, query])
+        torch.testing.assert_close(alone.output[:, 0], together.output[:, query])
         losses.append(network.loss(alone, spans[query : query + 1]))
     torch.testing.assert_close(torch.stack(losses).mean(), network.loss(together, spans))
 
@@ -152,7 +152,7 @@ def test_hit_chances_do_not_depend_on_their_chunks(monkeypatch):
 def test_the_loss_is_least_when_the_true_span_is_favoured():
     head = improved(IMPORTED).head
     losses = [
-        head.loss(SpanOutput(5 * favoured.expand(2, 1, -1), torch.zeros(2, 1, 6)), torch.tensor([[1, 4]]) / 6)
+        head.loss(5 * favoured.expand(2, 1, -1), torch.tensor([[1, 4]]) / 6)
         for favoured in torch.eye(len(head.spans_steps))
     ]
     assert head.spans_steps[torch.stack(losses).argmin()].tolist() == [1, 4]

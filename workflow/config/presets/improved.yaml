@@ -1,9 +1,8 @@
 # A small ensemble that scores every span. docs/accuracy.md says what each part is worth.
 model: {preset: improved, width: 64}
 training:
-  epochs: 8
+  epochs: 12
   batch_size: 32
-  queries_per_video: 1
   learning_rate: 2.0e-3
   weight_decay: 0.3
   warmup_steps: 30
