@@ -1,5 +1,6 @@
 """Hugging Face's DETR family. A box's feature is its query's last decoder state; there are no attributes."""
 
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from timm.models.resnet import Bottleneck as TimmBottleneck
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hvsarn.pipeline.detection.layers import Bottleneck, Conv
+from hvsarn.pipeline.detection.layers import Bottleneck, Conv, Peaks, ResNet
 from hvsarn.pipeline.detection.network import Detections, resize, take
 from hvsarn.pipeline.detection.sources import detr_config
 from hvsarn.pipeline.errors import UserError
@@ -27,6 +28,7 @@ def _load_model(folder: Path) -> Any:
             folder,
             use_safetensors=True,
             trust_remote_code=False,
+            attn_implementation="sdpa",  # else config.json could name a kernel to download and run
             local_files_only=True,
             dtype=torch.float32,
             output_loading_info=True,
@@ -48,26 +50,18 @@ def _fuse_block(block: Any) -> Bottleneck:
 
 
 class FusedResNet(nn.Module):
-    """Stands in for timm's ResNet, and computes in `precision`."""
+    """Stands in for timm's ResNet. transformers passes it nothing but pixels, so the rest are attributes."""
 
     def __init__(self, resnet: Any) -> None:
         super().__init__()
-        self.precision = torch.float32
-        self.wanted = set(resnet.return_layers)
-        self.stages = nn.ModuleDict(
-            {"act1": Conv.folded(resnet.conv1, resnet.bn1), "maxpool": resnet.maxpool}
-        )
-        for name, stage in resnet.items():
-            if name.startswith("layer"):
-                self.stages[name] = nn.Sequential(*map(_fuse_block, stage))
+        self.precision, self.peaks = torch.float32, Peaks()
+        stages = {name: stage for name, stage in resnet.items() if name.startswith("layer")}
+        self.wanted = [name in resnet.return_layers for name in stages]
+        blocks = [list(map(_fuse_block, stage)) for stage in stages.values()]
+        self.resnet = ResNet(Conv.folded(resnet.conv1, resnet.bn1), resnet.maxpool, blocks)
 
-    def forward(self, x: Tensor) -> list[Tensor]:
-        x, maps = x.to(self.precision), []
-        for name, stage in self.stages.items():
-            x = stage(x)
-            if name in self.wanted:
-                maps.append(x.float())
-        return maps
+    def forward(self, pixels: Tensor) -> list[Tensor]:
+        return [x.float() for x in compress(self.resnet(pixels.to(self.precision), self.peaks), self.wanted)]
 
 
 def _fuse_backbone(model: Any) -> FusedResNet | None:
@@ -92,13 +86,14 @@ class Detr:
         self.model = _load_model(folder).to(device)
         self.backbone = _fuse_backbone(self.model)
 
-    def _run(self, frames: Tensor, dtype: torch.dtype) -> Any:
+    def _run(self, frames: Tensor, dtype: torch.dtype, peaks: Peaks) -> Any:
         if self.backbone:
-            self.backbone.precision = dtype
+            self.backbone.precision, self.backbone.peaks = dtype, peaks
         return self.model(resize(frames, self.short_side, antialias=True).sub_(self.mean).div_(self.std))
 
     def detect(self, frames: Tensor, dtype: torch.dtype) -> Detections:
-        output = self._run(frames, dtype)
+        peaks = Peaks()
+        output = self._run(frames, dtype, peaks)
         # DETR adds a last class for "no object". Its descendants score each class alone.
         competing = output.logits.shape[-1] > self.model.config.num_labels
         probs, class_ids = (
@@ -115,8 +110,8 @@ class Detr:
             attr_ids=torch.full_like(kept, -1),
             attr_probs=probs.new_zeros(kept.shape),
             regions=kept,
-            checksum=output.logits.sum(),
+            checksum=output.logits.sum() + peaks.highest(),
         )
 
     def describe(self, frames: Tensor, regions: Tensor) -> Tensor:
-        return take(self._run(frames, torch.float32).last_hidden_state, regions)
+        return take(self._run(frames, torch.float32, Peaks()).last_hidden_state, regions)

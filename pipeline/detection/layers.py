@@ -1,6 +1,8 @@
 """ResNet layers for inference: channels last, with the norm, bias, residual and ReLU in one kernel."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -51,24 +53,57 @@ class Conv(nn.Module):
         ops, shape = torch.ops.mkldnn, (self.padding, self.stride, self.dilation, 1)
         if self._packed is None:
             self._packed = ops._reorder_convolution_weight(weight, *shape, list(x.shape))
-        activation = ("relu" if self.relu else "none", [], "")
-        y: Tensor
+        activation: Any = ("relu" if self.relu else "none", [], "")
+        operands = (x, self._packed, bias, *shape)
         if residual is None:
-            y = ops._convolution_pointwise(x, self._packed, bias, *shape, *activation)
-        else:
-            y = ops._convolution_pointwise_.binary(
-                residual, x, self._packed, bias, *shape, "add", 1.0, *activation
-            )
-        return y
+            return cast(Tensor, ops._convolution_pointwise(*operands, *activation))
+        return cast(Tensor, ops._convolution_pointwise_.binary(residual, *operands, "add", 1.0, *activation))
 
 
-class Bottleneck(nn.Module):
+class Peaks:
+    """The largest value of each half-precision activation that could overflow unseen.
+
+    Looking at the last output is not enough: an infinity turns into NaN in the next convolution, and a
+    fused ReLU may turn that into 0. Only a stage's residual path carries an infinity to its end.
+    """
+
+    def __init__(self) -> None:
+        self._values: list[Tensor] = []
+
+    def watch(self, x: Tensor) -> Tensor:
+        if x.dtype == torch.float16:
+            self._values.append(x.amax())
+        return x
+
+    def highest(self) -> Tensor | float:
+        return torch.stack(self._values).amax().float() if self._values else 0.0
+
+
+@dataclass(frozen=True)
+class Bottleneck:
     """A residual block. One that has no shortcut may overwrite its input."""
 
-    def __init__(self, conv1: nn.Module, conv2: nn.Module, conv3: Conv, shortcut: Conv | None = None) -> None:
-        super().__init__()
-        self.conv1, self.conv2, self.conv3, self.shortcut = conv1, conv2, conv3, shortcut
+    conv1: Conv
+    conv2: nn.Module
+    conv3: Conv
+    shortcut: Conv | None = None
 
-    def forward(self, x: Tensor) -> Tensor:
-        y: Tensor = self.conv3(self.conv2(self.conv1(x)), x if self.shortcut is None else self.shortcut(x))
-        return y
+    def __call__(self, x: Tensor, peaks: Peaks) -> Tensor:
+        y = peaks.watch(self.conv2(peaks.watch(self.conv1(x))))
+        return cast(Tensor, self.conv3(y, x if self.shortcut is None else self.shortcut(x)))
+
+
+@dataclass(frozen=True)
+class ResNet:
+    stem: Conv
+    pool: nn.Module
+    stages: Sequence[Sequence[Bottleneck]]
+
+    def __call__(self, pixels: Tensor, peaks: Peaks) -> list[Tensor]:
+        """Return each stage's output."""
+        x, maps = peaks.watch(self.pool(self.stem(pixels))), []
+        for stage in self.stages:
+            for block in stage:
+                x = block(x, peaks)
+            maps.append(peaks.watch(x))
+        return maps

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -78,5 +78,5 @@ def detect_file(path: Path, out: Path, settings: DetectorSettings, count: int) -
         frames = tqdm(media.frames, total=len(media.times_s), unit="frame", disable=None, leave=False)
         features, objects = detect_frames(detector, frames)
         boxes = objects.boxes * np.array([media.width, media.height] * 2, np.float32)
-        arrays = vars(objects) | {"boxes": boxes, "features": features, "times_s": media.times_s}
-        np.savez(stream, format_version=FORMAT_VERSION, **arrays)
+        arrays = vars(replace(objects, boxes=boxes))
+        np.savez(stream, format_version=FORMAT_VERSION, times_s=media.times_s, features=features, **arrays)

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hvsarn.pipeline.detection.layers import Bottleneck, Conv, fold
+from hvsarn.pipeline.detection.layers import Bottleneck, Conv, Peaks, fold
 from hvsarn.pipeline.detection.sources import FEATURE_WIDTH
 from hvsarn.pipeline.detection.winograd import Winograd
 
@@ -63,30 +63,27 @@ class RegionEncoder:
         first, *others = res5
         self.entries = [fold(conv, conv.norm) for conv in (first.conv1, first.shortcut)]
         self.conv2, self.conv3 = _spatial(first), Conv.folded(first.conv3, first.conv3.norm)
-        self.blocks = nn.Sequential(
-            *(
-                Bottleneck(
-                    Conv.folded(b.conv1, b.conv1.norm), _spatial(b), Conv.folded(b.conv3, b.conv3.norm)
-                )
-                for b in others
-            )
-        )
+        self.blocks = [
+            Bottleneck(Conv.folded(b.conv1, b.conv1.norm), _spatial(b), Conv.folded(b.conv3, b.conv3.norm))
+            for b in others
+        ]
 
-    def __call__(self, maps: Tensor, boxes: Tensor, valid: Tensor) -> Tensor:
+    def __call__(self, maps: Tensor, boxes: Tensor, valid: Tensor, peaks: Peaks) -> Tensor:
         """Return float32 features [B, P, 2048] for boxes [B, P, 4], and zeros where `valid` is false."""
         features = boxes.new_zeros(*valid.shape, FEATURE_WIDTH)
         places, group = valid.nonzero(), GROUP[maps.device.type]
         for start in range(0, len(places), group):
             frame_ids, slots = places[start : start + group].T
-            features[frame_ids, slots] = self._encode(*pool_windows(maps, frame_ids, boxes[frame_ids, slots]))
+            windows, window_ids = pool_windows(maps, frame_ids, boxes[frame_ids, slots])
+            features[frame_ids, slots] = self._encode(windows, window_ids, peaks)
         return features
 
-    def _encode(self, windows: Tensor, window_ids: Tensor) -> Tensor:
+    def _encode(self, windows: Tensor, window_ids: Tensor, peaks: Peaks) -> Tensor:
         narrow, shortcut = (
             functional.linear(windows, weight.flatten(1).to(windows.dtype), bias.to(windows.dtype))
             for weight, bias in self.entries
         )
-        narrow.relu_()
+        peaks.watch(narrow.relu_())
         count = len(window_ids)
         grids = window_ids.view(count, 7, 2, 7, 2).permute(0, 2, 4, 1, 3).reshape(count, -1)
         if windows.is_cuda:  # cuDNN plans anew for each size that it meets, so show it few
@@ -97,6 +94,8 @@ class RegionEncoder:
                 functional.embedding(chunk.view(-1, 7, 7), table).permute(0, 3, 1, 2)
                 for table in (narrow, shortcut)
             )
-            x = self.blocks(self.conv3(self.conv2(x), residual))
+            x = self.conv3(peaks.watch(self.conv2(x)), residual)
+            for block in self.blocks:
+                x = block(x, peaks)
             features.append(x.permute(0, 2, 3, 1).reshape(*chunk.shape, -1).mean(1, dtype=torch.float32))
         return torch.cat(features)[:count]

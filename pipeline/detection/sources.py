@@ -23,7 +23,8 @@ _WEIGHTS = Download(
     setting="detector.weights",
 )
 _NAME_FOLDERS = (
-    "https://raw.githubusercontent.com/peteanderson80/bottom-up-attention/master/data/genome/1600-400-20",
+    "https://raw.githubusercontent.com/peteanderson80/bottom-up-attention/"
+    "514e561b7179be38f7f93ada102cdf98a5e32c72/data/genome/1600-400-20",
     "https://raw.githubusercontent.com/airsplay/py-bottom-up-attention/master/demo/data/genome/1600-400-20",
 )
 _NAME_DIGESTS = {

@@ -3,23 +3,20 @@
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
-from hvsarn.pipeline.detection.layers import Bottleneck, Conv
+from hvsarn.pipeline.detection.layers import Bottleneck, Conv, Peaks, ResNet
 from hvsarn.pipeline.detection.network import Detections, resize, take
 from hvsarn.pipeline.detection.regions import STRIDE, RegionEncoder
 from hvsarn.pipeline.detection.sources import CLASSES
 from hvsarn.pipeline.detection.suppression import select, suppress
 
 
-def _fuse_backbone(backbone: Any) -> nn.Sequential:
-    layers = [Conv.folded(backbone.stem.conv1, backbone.stem.conv1.norm), backbone.stem.pool]
-    for block in (*backbone.res2, *backbone.res3, *backbone.res4):
-        conv1, conv2, conv3 = (Conv.folded(c, c.norm) for c in (block.conv1, block.conv2, block.conv3))
-        shortcut = block.shortcut and Conv.folded(block.shortcut, block.shortcut.norm, relu=False)
-        layers.append(Bottleneck(conv1, conv2, conv3, shortcut))
-    return nn.Sequential(*layers)
+def _fuse_block(block: Any) -> Bottleneck:
+    conv1, conv2, conv3 = (Conv.folded(conv, conv.norm) for conv in (block.conv1, block.conv2, block.conv3))
+    shortcut = block.shortcut and Conv.folded(block.shortcut, block.shortcut.norm, relu=False)
+    return Bottleneck(conv1, conv2, conv3, shortcut)
 
 
 def _decode(transform: Any, deltas: Tensor, boxes: Tensor, height: int, width: int) -> Tensor:
@@ -36,7 +33,8 @@ class VisualGenome:
     def __init__(self, model: Any, boxes: int, short_side: int) -> None:
         self.boxes, self.short_side = boxes, short_side
         self.pixel_mean = model.pixel_mean
-        self.backbone = _fuse_backbone(model.backbone)
+        stem, stages = model.backbone.stem, [list(map(_fuse_block, stage)) for stage in model.backbone.stages]
+        self.backbone = ResNet(Conv.folded(stem.conv1, stem.conv1.norm), stem.pool, stages)
         self.rpn = model.proposal_generator
         self.rpn_conv = Conv.folded(self.rpn.rpn_head.conv, None)
         self.encoder = RegionEncoder(model.roi_heads.res5)
@@ -62,11 +60,11 @@ class VisualGenome:
         return take(boxes, kept), kept >= 0, logits.sum()
 
     def detect(self, frames: Tensor, dtype: torch.dtype) -> Detections:
-        pixels = self.prepare(frames, dtype)
+        pixels, peaks = self.prepare(frames, dtype), Peaks()
         height, width = pixels.shape[2:]
-        maps = self.backbone(pixels)
+        maps = self.backbone(pixels, peaks)[-1]
         proposals, valid, checksum = self.propose(maps, height, width)
-        features = self.encoder(maps, proposals, valid)
+        features = self.encoder(maps, proposals, valid, peaks)
 
         logits = self.predictor.cls_score(features)
         probs, class_ids = logits.softmax(-1)[..., :CLASSES].max(-1)  # the background is last
@@ -87,20 +85,20 @@ class VisualGenome:
             attr_ids=attr_ids.masked_fill(kept < 0, -1),
             attr_probs=attr_probs.masked_fill(kept < 0, 0),
             regions=take(proposals, kept),
-            checksum=checksum + logits.sum(),
+            checksum=checksum + logits.sum() + peaks.highest(),
         )
 
     def describe(self, frames: Tensor, regions: Tensor) -> Tensor:
-        maps = self.backbone(self.prepare(frames, torch.float32))
-        return self.encoder(maps, regions, regions.any(-1))
+        maps = self.backbone(self.prepare(frames, torch.float32), Peaks())[-1]
+        return self.encoder(maps, regions, regions.any(-1), Peaks())
 
     def _anchors(self, places: Tensor, columns: int) -> Tensor:
         """Return the anchors at places that count by row, then by column, then by shape."""
-        shapes: Tensor
         (shapes,) = self.rpn.anchor_generator.cell_anchors
         cells = places // len(shapes)
         x, y = cells % columns, cells // columns
-        return shapes[places % len(shapes)] + STRIDE * torch.stack([x, y, x, y], -1)
+        anchors: Tensor = shapes[places % len(shapes)] + STRIDE * torch.stack([x, y, x, y], -1)
+        return anchors
 
     def _class_deltas(self, features: Tensor, class_ids: Tensor) -> Tensor:
         """Regress each proposal's own class, of the 1600."""

@@ -51,8 +51,8 @@ def test_half_precision_is_kept_and_close(weights, frames):
 
 
 @pytest.mark.parametrize("block", ["backbone.res3.1", "roi_heads.res5.1"])
-def test_an_overflow_inside_a_block_is_caught_in_any_batch(weights, frames, tmp_path, block):
-    """The weights are rescaled so that float32 is unchanged, and float16 overflows after the first batch."""
+def test_an_overflow_inside_a_block_is_caught(weights, frames, tmp_path, block):
+    """The weights are rescaled so that float32 is unchanged, and float16 overflows."""
     state = torch.load(weights)
     detector = load_detector(SHAPES, weights)
     expected, _ = detect_frames(replace(detector, dtype=torch.float32), frames[:2])

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from hvsarn.pipeline.detection.layers import Conv
+from hvsarn.pipeline.detection.layers import Bottleneck, Conv, Peaks
 from hvsarn.pipeline.detection.suppression import select
 from hvsarn.pipeline.detection.winograd import Winograd
 from tests.detection.helpers import check_pooling, check_suppression
@@ -33,6 +33,19 @@ def test_fused_convolution_equals_its_steps(operands, monkeypatch, onednn):
     residual = torch.randn_like(plain)
     torch.testing.assert_close(Conv(weight, bias, 2, 2, relu=False)(x), plain)
     torch.testing.assert_close(Conv(weight, bias, 2, 2)(x, residual.clone()), (plain + residual).relu())
+
+
+def test_an_overflow_is_noticed_even_if_a_kernel_turns_nan_into_zero():
+    def conv(gain):
+        layer = Conv(gain * torch.tensor([1.0, -1.0]).expand(2, 2).reshape(2, 2, 1, 1), torch.zeros(2))
+        layer.register_forward_hook(lambda _, inputs, y: y.nan_to_num(0, torch.inf))
+        return layer
+
+    block = Bottleneck(conv(100), conv(1), conv(1))
+    for value, overflows in ((1, False), (1000, True)):
+        peaks = Peaks()
+        assert block(torch.tensor([value, 0]).half().view(1, 2, 1, 1), peaks).isfinite().all()
+        assert peaks.highest().isinf() == overflows
 
 
 def test_shared_windows_equal_roi_pool():

@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from hvsarn.pipeline.detection.detector import detect_frames, load_detector
+from hvsarn.pipeline.detection.layers import Peaks
 from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.settings.schema import DetectorSettings
 from tests.detection.helpers import (
@@ -36,7 +37,7 @@ def test_photographs_match_the_reference(weights, shared, name, short_side):
     folder = shared / "detector/oracle"
     image, network = read_image(folder / f"{name}.png"), detector.network
     assert_matches_reference(detect_in_pixels(detector, [image]), folder / f"{name}_p48.npz")
-    maps = network.backbone(network.prepare(torch.tensor(image)[None], torch.float32))
+    maps = network.backbone(network.prepare(torch.tensor(image)[None], torch.float32), Peaks())[-1]
     proposals = network.propose(maps, *image.shape[:2])[0][0]
     np.testing.assert_allclose(proposals, np.load(folder / f"{name}_p48.npz")["proposals"], rtol=0, atol=1e-2)
 
