@@ -20,13 +20,15 @@ FEATURE_SUFFIXES = (".npy", ".npz", ".h5", ".hdf5")
 def list_files(folder: Path, suffixes: tuple[str, ...] = VIDEO_SUFFIXES) -> list[str]:
     """Return the sorted relative names of the files under `folder`, which need not exist.
 
-    Links are followed. Hidden files, such as the `._clip.mp4` that macOS leaves, are passed over.
+    Links are followed. Hidden files, such as the `._clip.mp4` that macOS leaves, are passed over, and so
+    is hvsarn's own store, whose default folder may be where a user keeps features.
     """
     names: list[str] = []
     visited = set()
     for parent, folders, files in os.walk(folder, followlinks=True):
         status = os.stat(parent)  # noqa: PTH116 - making a Path costs more than the call
-        if (status.st_dev, status.st_ino) in visited:
+        is_store = "recipe.json" in files and {"shards", "partial"} & set(folders)
+        if is_store or (status.st_dev, status.st_ino) in visited:
             folders.clear()
             continue
         visited.add((status.st_dev, status.st_ino))

@@ -2,6 +2,7 @@ import h5py
 import numpy as np
 import pytest
 
+from hvsarn.pipeline.datasets.library import FEATURE_SUFFIXES, list_files
 from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.records import Objects, VideoFeatures
 from hvsarn.pipeline.store import store as store_module
@@ -51,6 +52,12 @@ def test_a_shard_is_plain_contiguous_hdf5(store):
         assert file.attrs["format_version"] == 1
         assert (file["features"].chunks, file["features"].dtype) == (None, np.float16)
         np.testing.assert_equal(file["features"][place["row"]], entry(2).features)
+
+
+def test_shards_are_not_taken_for_a_users_features_in_the_same_folder(store):
+    store.pack("ab")
+    (store.root / "mine.h5").touch()
+    assert list_files(store.root, FEATURE_SUFFIXES) == ["mine.h5"]
 
 
 def test_shards_keep_to_their_size(store, monkeypatch):
