@@ -70,6 +70,12 @@ def _get(values: Mapping[str, Any], section: str, key: str) -> Any:
     return values[section].get(key) if isinstance(values.get(section), Mapping) else None
 
 
+def _packaged(name: object, folder: str = "") -> dict[str, Any]:
+    """Return the values in one of our own settings files, if there is one of that name."""
+    paths = {path.stem: path for path in (WORKFLOW / "config" / folder).glob("*.yaml")}
+    return read_settings_file(paths[str(name)]) if str(name) in paths else {}
+
+
 def load_settings(user: Mapping[str, Any], dataset: str | None = None, preset: str | None = None) -> Settings:
     """Return checked settings. `dataset` is a named target's; `preset` replaces the user's choice."""
     name = _get(user, "dataset", "name")
@@ -86,13 +92,14 @@ def load_settings(user: Mapping[str, Any], dataset: str | None = None, preset: s
             f"or name one of: {', '.join(BUILT_IN)}."
         )
     name = dataset or name
-    built_in = read_settings_file(WORKFLOW / "config" / f"{name}.yaml") if name in BUILT_IN else {}
+    built_in = _packaged(name)
     usual = _get(built_in, "model", "preset") or OWN_DATA_PRESET
     if preset == "paper" and isinstance(user.get("model"), Mapping):
         user = {**user, "model": {k: v for k, v in user["model"].items() if k not in IMPROVED_KEYS}}
     preset = preset or _get(user, "model", "preset") or usual
     if preset != usual:  # a dataset's tuning belongs to its own preset
         built_in = {key: value for key, value in built_in.items() if key not in ("model", "training")}
+        built_in |= _packaged(f"{name}.{preset}")
     if user.get("frames", built_in.get("frames")) != built_in.get(
         "frames"
     ):  # its anchors are counted in frames
@@ -100,9 +107,7 @@ def load_settings(user: Mapping[str, Any], dataset: str | None = None, preset: s
     if _get(user, "dataset", "features"):
         built_in.get("dataset", {}).pop("videos", None)
 
-    presets = {path.stem: path for path in (WORKFLOW / "config" / "presets").glob("*.yaml")}
-    values = read_settings_file(presets[preset]) if str(preset) in presets else {}
-    values = merge(merge(values, built_in), user)
+    values = merge(merge(_packaged(preset, "presets"), built_in), user)
     if isinstance(values.setdefault("model", {}), dict):
         values["model"]["preset"] = preset
     try:
