@@ -74,6 +74,7 @@ def find_status(run: Run) -> Status:
     """Of the downloads, only the annotations are fetched: they say which videos count."""
     settings = run.settings
     for download in run.missing_downloads("annotations"):
+        run.check_files(training=False)  # without videos, say so before going online
         fetch(download, settings.downloads)
     table = build_table(run)
     store = Store(settings.store, recipe_of(run)) if run.imported or run.weights.exists() else None

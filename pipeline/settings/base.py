@@ -1,9 +1,10 @@
 """What all sections of the settings share."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 
 def _not_yes_or_no(value: object) -> object:
@@ -12,9 +13,20 @@ def _not_yes_or_no(value: object) -> object:
     return value
 
 
+def matching(pattern: str, wanted: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"should be {wanted}")
+        return value
+
+    return AfterValidator(check)
+
+
 Count = Annotated[int, BeforeValidator(_not_yes_or_no), Field(ge=1)]
 Location = Annotated[Path, AfterValidator(Path.expanduser)]  # relative to the working folder
-Name = Annotated[str, StringConstraints(pattern=r"^\w[\w.+ -]*$", max_length=80, strip_whitespace=True)]
+Name = Annotated[
+    str, matching(r"\w[\w.+ -]{0,79}", "a folder's name: up to 80 letters, digits, spaces and . _ + -")
+]
 
 
 class Section(BaseModel):

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints
+from pydantic import Field
 
 from hvsarn.models.config import ModelConfig
-from hvsarn.pipeline.settings.base import Count, Location, Name, Section
+from hvsarn.pipeline.settings.base import Count, Location, Name, Section, matching
 from hvsarn.pipeline.settings.training import TrainingSettings
 
 VISUAL_GENOME = "visual_genome"
@@ -26,7 +26,13 @@ class DatasetSettings(Section):
 
 
 class DetectorSettings(Section):
-    name: Annotated[str, StringConstraints(pattern=rf"^({VISUAL_GENOME}|[\w.-]+/[\w.-]+)$")] = VISUAL_GENOME
+    name: Annotated[
+        str,
+        matching(
+            rf"{VISUAL_GENOME}|[\w.-]+/[\w.-]+",
+            f"{VISUAL_GENOME}, or a Hugging Face name such as facebook/detr-resnet-50",
+        ),
+    ] = VISUAL_GENOME
     weights: Location | None = None
     objects: Location | None = None
     attributes: Location | None = None
