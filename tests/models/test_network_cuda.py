@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 
 def error(found, expected):
     found, expected = (torch.cat([part.flatten().cpu() for part in parts]) for parts in (found, expected))
-    return (found - expected).norm() / expected.norm()
+    return (found - expected).norm() / (expected.norm() + 1e-6)  # some gradients are rightly zero
 
 
 def assert_near_twin(network, batch, spans, *, half):
