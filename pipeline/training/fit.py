@@ -102,6 +102,12 @@ def train(
         train_feed.keep_if_small()
         val_feed.keep_if_small()
         if fabric.is_global_zero:
+            if cut := sum(
+                len(word_table.encode(q.text).rows) > training.max_words for q in train_feed.queries
+            ):
+                logger.info(
+                    "%d training sentences are cut at `training.max_words` (%d).", cut, training.max_words
+                )
             message = "Training on %d queries about %d videos, on %d x %s."
             logger.info(
                 message, len(train_feed.queries), len(train_feed.keys), fabric.world_size, fabric.device.type

@@ -10,7 +10,7 @@ import pickle
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -129,45 +129,54 @@ def _train_epoch(task: Task, optimiser: Optimiser, batches: Sequence[Pairs], epo
     return mean
 
 
-def _log(folder: Path, row: dict[str, float], rate: float) -> None:
-    epoch = int(row["epoch"])
-    # `purge_step` hides what a killed run wrote for an epoch that it never saved.
-    with closing(SummaryWriter(str(folder), purge_step=epoch)) as writer:
-        for name, value in (row | {"learning_rate": rate}).items():
-            if name != "epoch":
-                writer.add_scalar(name.replace("@", "_"), value, epoch)
+def _run_epoch(task: Task, optimiser: Optimiser, outcome: Outcome, epoch: int) -> dict[str, float]:
+    """Train, validate, and add the epoch to `outcome`. Return the validation scores."""
+    rng = np.random.default_rng([task.settings.seed, epoch])
+    torch.manual_seed(int(rng.integers(1 << 62)) + optimiser.fabric.global_rank)
+    loss = _train_epoch(task, optimiser, task.plan(rng), epoch)
+    with optimiser.fabric.autocast():
+        scores = task.validate(optimiser.averaged.eval())
+    outcome.history.append({"epoch": epoch, "train_loss": loss} | {f"val_{k}": v for k, v in scores.items()})
+    if task.settings.keep == "last" or sum(scores.values()) >= outcome.best_score:
+        outcome.best_epoch, outcome.best_score = epoch, sum(scores.values())
+        outcome.weights = {k: v.to("cpu", copy=True) for k, v in optimiser.averaged.state_dict().items()}
+    return scores
+
+
+def _chart(writer: SummaryWriter, row: dict[str, float]) -> None:
+    for name in row.keys() - {"epoch"}:
+        writer.add_scalar(name.replace("@", "_"), row[name], row["epoch"])
+    writer.flush()
 
 
 def run_epochs(fabric: Fabric, task: Task, parts: MicroBatches, scratch: Path) -> Outcome:
     """Train `task.network`, going on from its checkpoint in `scratch` if there is one."""
-    settings, path = task.settings, scratch / f"{task.name}.ckpt"
-    steps = settings.epochs * len(task.plan(np.random.default_rng(0)))
-    optimiser = Optimiser(fabric, task.network, settings, steps, parts)
+    epochs, path = task.settings.epochs, scratch / f"{task.name}.ckpt"
+    steps = epochs * len(task.plan(np.random.default_rng(0)))
+    optimiser = Optimiser(fabric, task.network, task.settings, steps, parts)
     outcome = _resume(path, optimiser)
-    if fabric.is_global_zero:
-        for leftover in scratch.glob(f"{TEMPORARY_PREFIX}*"):
-            remove(leftover)
-        if outcome.history:
-            logger.info("Resuming the %s after epoch %d.", task.name, len(outcome.history))
-    for epoch in range(len(outcome.history) + 1, settings.epochs + 1):
-        start = time.perf_counter()
-        rng = np.random.default_rng([settings.seed, epoch])
-        torch.manual_seed(int(rng.integers(1 << 62)) + fabric.global_rank)
-        loss = _train_epoch(task, optimiser, task.plan(rng), epoch)
-        with fabric.autocast():
-            scores = task.validate(optimiser.averaged.eval())
-        outcome.history.append(
-            {"epoch": epoch, "train_loss": loss} | {f"val_{k}": v for k, v in scores.items()}
-        )
-        if settings.keep == "last" or sum(scores.values()) >= outcome.best_score:
-            outcome.best_epoch, outcome.best_score = epoch, sum(scores.values())
-            outcome.weights = {k: v.to("cpu", copy=True) for k, v in optimiser.averaged.state_dict().items()}
+    done, writer = len(outcome.history), None
+    with ExitStack() as stack:
         if fabric.is_global_zero:
-            _log(scratch / "tensorboard" / task.name, outcome.history[-1], optimiser.rate)
-            _save(path, outcome, optimiser.state_dict() if epoch < settings.epochs else None)
-            shown = ", ".join(f"{name} {value:.1f}" for name, value in scores.items())
-            message = "%s, epoch %d/%d: loss %.4f; validation %s (%.1f s)"
-            logger.info(message, task.name, epoch, settings.epochs, loss, shown, time.perf_counter() - start)
+            if done:
+                logger.info("Resuming the %s after epoch %d.", task.name, done)
+            # What a killed run left half written goes. Its curves are drawn again from the checkpoint.
+            logs = scratch / "tensorboard" / task.name
+            for leftover in (logs, *scratch.glob(f"{TEMPORARY_PREFIX}*")):
+                remove(leftover)
+            writer = stack.enter_context(SummaryWriter(str(logs)))
+            for row in outcome.history:
+                _chart(writer, row)
+        for epoch in range(done + 1, epochs + 1):
+            start = time.perf_counter()
+            scores = _run_epoch(task, optimiser, outcome, epoch)
+            if writer:
+                _save(path, outcome, optimiser.state_dict() if epoch < epochs else None)
+                _chart(writer, outcome.history[-1])
+                shown = ", ".join(f"{name} {value:.1f}" for name, value in scores.items())
+                loss, seconds = outcome.history[-1]["train_loss"], time.perf_counter() - start
+                message = "%s, epoch %d/%d: loss %.4f; validation %s (%.1f s)"
+                logger.info(message, task.name, epoch, epochs, loss, shown, seconds)
     task.network.load_state_dict(outcome.weights)
     task.network.eval().zero_grad()
     return outcome

@@ -60,10 +60,6 @@ class Optimiser:
             _Objective(network), torch.optim.AdamW(groups, fused=not scaled)
         )
 
-    @property
-    def rate(self) -> float:
-        return learning_rate(self.settings, self.step, self.steps)
-
     def backward(self, step: Step, loss: Loss, batch_size: int) -> Tensor:
         """Set the gradient of the mean loss of all devices' `batch_size` pairs. Return this one's sum."""
 
@@ -91,7 +87,7 @@ class Optimiser:
     def update(self) -> None:
         self.step += 1
         for group in self._adam.param_groups:
-            group["lr"] = self.rate
+            group["lr"] = learning_rate(self.settings, self.step, self.steps)
         if self.settings.clip_norm:
             self.fabric.clip_gradients(
                 self._objective, self._adam, max_norm=self.settings.clip_norm, error_if_nonfinite=False

@@ -56,7 +56,9 @@ def propose(
     network: Network, batch: Batch, count: int = CANDIDATES, matcher: Matcher | None = None
 ) -> list[Proposal]:
     """Return each sentence's best candidates. With a matcher, their scores compare across videos."""
-    prediction = network(batch)
+    # cuDNN's TF32 would make an answer depend on the size of its batch by more than rounding.
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        prediction = network(batch)
     found = network.candidates(prediction, count).float()
     if matcher:
         found = rescore(found, matcher(batch).sigmoid())

@@ -20,7 +20,7 @@ def run(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(toy, run):
-    return toy.train(run, epochs=30, dropout=0, calibrate=True, search_epochs=6)
+    return toy.train(run, epochs=30, dropout=0, calibrate=True, search_epochs=12)
 
 
 def test_it_learns_and_keeps_the_best_epoch(toy, model):
@@ -108,7 +108,7 @@ def test_imported_features_train_with_one_validation_video(tmp_path):
 def test_a_loss_that_is_not_finite_stores_nothing(toy, tmp_path):
     with pytest.raises(UserError, match=r"not finite in epoch 1.*training\.learning_rate"):
         toy.train(tmp_path, learning_rate=1e30)
-    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert [path.name for path in (*tmp_path.iterdir(), *tmp_path.glob("*/*"))] == ["scratch", "tensorboard"]
 
 
 def test_more_gpus_than_there_are_is_refused(toy, tmp_path):

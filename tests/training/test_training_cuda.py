@@ -17,7 +17,7 @@ def test_mixed_precision_learns_and_predicts_as_a_cpu_does(toy, tmp_path, monkey
     if not bfloat16:
         monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
     model = toy.train(
-        tmp_path, device="cuda", epochs=40, dropout=0, clip_norm=1, calibrate=True, search_epochs=8
+        tmp_path, device="cuda", epochs=40, dropout=0, clip_norm=1, calibrate=True, search_epochs=15
     )
     assert model.device.type == "cuda"
     assert model.history[model.best_epoch - 1]["val_R1@0.5"] >= 80
