@@ -34,12 +34,12 @@ def fold_settings(settings: Mapping[str, Any], data: Path, name: str, fold: str)
     return merge(settings, {"run": f"{name}-{fold}", "dataset": dataset})
 
 
-def train(settings: Mapping[str, Any]) -> Path:
+def train(settings: Mapping[str, Any], cores: str) -> Path:
     """Run the workflow, and return its results folder."""
     configfile = Path("logs", settings["dataset"]["name"], f"{settings['run']}.yaml")
     write_text(configfile, yaml.safe_dump(settings))
     command = [sys.executable, "-m", "hvsarn", "run", "train", "--configfile", str(configfile)]
-    if subprocess.run(command, stdout=sys.stderr, check=False).returncode:
+    if subprocess.run([*command, "--cores", cores], stdout=sys.stderr, check=False).returncode:
         raise click.ClickException(f"The run of {configfile} failed.")
     return Path("results", settings["dataset"]["name"], settings["run"])
 
@@ -64,13 +64,14 @@ def pooled_intervals(data: Path, results: Mapping[str, Path]) -> dict[str, list[
 @click.option("--preset", type=click.Choice(["improved", "paper"]), default="improved", show_default=True)
 @click.option("--changes", default="{}", help="Settings to lay on top, as in '{model: {members: 1}}'.")
 @click.option("--name", help="Names the runs. The default is the preset.")
-def main(data: Path, preset: str, changes: str, name: str | None) -> None:
+@click.option("--cores", default="all", show_default=True)
+def main(data: Path, preset: str, changes: str, name: str | None, cores: str) -> None:
     """Score a preset on the data that `python -m benchmarks.charades_data` builds."""
     if not (data / "features").is_dir():
         raise click.ClickException(f"{data} holds no features. docs/accuracy.md says how to build them.")
     settings = read_settings_file(SETTINGS) | (PAPER if preset == "paper" else {})
     settings = merge(settings, yaml.safe_load(changes))
-    results = {fold: train(fold_settings(settings, data, name or preset, fold)) for fold in FOLDS}
+    results = {fold: train(fold_settings(settings, data, name or preset, fold), cores) for fold in FOLDS}
 
     metrics = {fold: read_json(folder / "metrics.json") for fold, folder in results.items()}
     rows = {**metrics, "pooled": pooled(list(metrics.values()))}

@@ -23,6 +23,7 @@ SPAN_RESOLUTION = 8  # a span's bounds lie on a grid of at least this many steps
 TARGET_POWER = 10  # a span's share of the target is its IoU to this power
 HIT_IOUS = (0.5, 0.7)
 HIT_SHARPNESS = 20
+DISTINCT_ANSWERS = 5
 PAIRS_AT_ONCE = 1 << 19
 
 
@@ -41,14 +42,29 @@ def place_code(frames: int) -> Tensor:
     return torch.cat([bumps((index + 0.5) / frames, 0, 1, PLACE_BUMPS), edges], -1)
 
 
+def _hits(overlaps: Tensor, iou: float) -> Tensor:
+    return torch.sigmoid(HIT_SHARPNESS * (overlaps - iou))
+
+
 def hit_chances(probabilities: Tensor, spans: Tensor) -> Tensor:
     """Return [B, S]: how likely each of `spans` [S, 2] is a hit, if the truth has `probabilities` [B, S]."""
     chances = []
     for answers in spans.split(max(1, PAIRS_AT_ONCE // len(spans))):
         overlaps = span_iou(spans[:, None], answers)
-        hits = torch.stack([torch.sigmoid(HIT_SHARPNESS * (overlaps - iou)) for iou in HIT_IOUS]).mean(0)
-        chances.append(probabilities @ hits)
+        chances.append(probabilities @ torch.stack([_hits(overlaps, iou) for iou in HIT_IOUS]).mean(0))
     return torch.cat(chances, -1)
+
+
+def added_chances(probabilities: Tensor, spans: Tensor, answers: int) -> Tensor:
+    """As `hit_chances`, but each of the best `answers` counts only the truths that those before it miss."""
+    chances = hit_chances(probabilities, spans)
+    taken = torch.zeros_like(chances, dtype=torch.bool)
+    for _ in range(answers - 1):
+        best = chances.masked_fill(taken, -1).argmax(-1, keepdim=True)
+        taken = taken.scatter(-1, best, value=True)
+        probabilities = probabilities * (1 - _hits(span_iou(spans, spans[best]), min(HIT_IOUS)))
+        chances = torch.where(taken, chances, hit_chances(probabilities, spans))
+    return chances
 
 
 def _at(values: Tensor, index: Tensor) -> Tensor:
@@ -160,6 +176,6 @@ class SpanHead(Head[Tensor]):
         with torch.autocast(spans.device.type, enabled=False):
             scores = output.mean(0).softmax(-1)
             if self.config.ranking == "hit_chance":
-                scores = hit_chances(scores, spans)
+                scores = added_chances(scores, spans, min(count, DISTINCT_ANSWERS))
         scores, order = scores.topk(min(count, len(spans)))
-        return torch.cat([spans[order], scores[..., None]], -1)
+        return torch.cat([spans[order], scores.clamp_max(1)[..., None]], -1)

@@ -11,7 +11,7 @@ from hvsarn.models.build import build_model
 from hvsarn.models.config import InputShape, ModelConfig
 from hvsarn.models.evidence import centred, self_similarity
 from hvsarn.models.members import Dropout, MemberLinear
-from hvsarn.models.span_map import hit_chances, span_grid
+from hvsarn.models.span_map import added_chances, hit_chances, span_grid
 from hvsarn.pipeline.settings.load import load_settings
 from tests.models.samples import IMPORTED, NO_ATTRIBUTES, OBJECTS, gradients, make_batch, make_network
 
@@ -140,6 +140,14 @@ def test_hit_chances_prefer_the_span_that_is_near_most_of_the_probability():
     assert chances.argmax() == 2
     assert chances[0] == pytest.approx(0.4, abs=0.01)
     assert chances[2] == pytest.approx(0.6, abs=0.03)
+
+
+def test_later_answers_cover_what_earlier_ones_miss():
+    spans, probabilities = torch.tensor([[0.0, 4], [10, 20], [11, 21]]), torch.tensor([[0.2, 0.5, 0.3]])
+    alone, added = hit_chances(probabilities, spans)[0], added_chances(probabilities, spans, 3)[0]
+    assert alone.argsort(descending=True).tolist() == [1, 2, 0]
+    assert added.argsort(descending=True).tolist() == [1, 0, 2]
+    assert added[1] == alone[1]
 
 
 def test_hit_chances_do_not_depend_on_their_chunks(monkeypatch):
