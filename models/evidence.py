@@ -57,7 +57,7 @@ def centred(features: Tensor, mask: Tensor) -> Tensor:
     share = share / share.sum((1, 2), keepdim=True).clamp_min(1)
     features = features - (share.flatten(1, 2).mT @ features.flatten(1, 2))[:, None]
     variance = (features.norm(dim=-1, keepdim=True).square() * share).sum((1, 2), keepdim=True)
-    return features * (variance / features.shape[-1] + 1e-4).rsqrt()
+    return features * torch.rsqrt(variance / features.shape[-1] + 1e-4)
 
 
 def box_mean(features: Tensor, mask: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ class MemberLinear(nn.Module):
             mapped = rows @ self.weight
         else:
             mapped = torch.baddbmm(self.bias.view(len(rows), 1, -1), rows, self.weight)
-        return mapped.unflatten(1, values.shape[1:-1])
+        return mapped.view(*values.shape[:-1], -1)
 
 
 class Dropout(nn.Dropout):

@@ -24,7 +24,7 @@ TARGET_POWER = 10  # a span's share of the target is its IoU to this power
 HIT_IOUS = (0.5, 0.7)
 HIT_SHARPNESS = 20
 DISTINCT_ANSWERS = 5
-PAIRS_AT_ONCE = 1 << 19
+RANKED_SPANS = 1200  # all of them up to T = 64. Beyond that, each query's likeliest
 
 
 def span_grid(frames: int) -> Tensor:
@@ -42,28 +42,24 @@ def place_code(frames: int) -> Tensor:
     return torch.cat([bumps((index + 0.5) / frames, 0, 1, PLACE_BUMPS), edges], -1)
 
 
-def _hits(overlaps: Tensor, iou: float) -> Tensor:
-    return torch.sigmoid(HIT_SHARPNESS * (overlaps - iou))
+def hit_chances(probabilities: Tensor, spans: Tensor, answers: int) -> Tensor:
+    """Return [B, S]: how likely each of `spans` [S, 2] is a hit, if the truth has `probabilities` [B, S].
 
-
-def hit_chances(probabilities: Tensor, spans: Tensor) -> Tensor:
-    """Return [B, S]: how likely each of `spans` [S, 2] is a hit, if the truth has `probabilities` [B, S]."""
-    chances = []
-    for answers in spans.split(max(1, PAIRS_AT_ONCE // len(spans))):
-        overlaps = span_iou(spans[:, None], answers)
-        chances.append(probabilities @ torch.stack([_hits(overlaps, iou) for iou in HIT_IOUS]).mean(0))
-    return torch.cat(chances, -1)
-
-
-def added_chances(probabilities: Tensor, spans: Tensor, answers: int) -> Tensor:
-    """As `hit_chances`, but each of the best `answers` counts only the truths that those before it miss."""
-    chances = hit_chances(probabilities, spans)
-    taken = torch.zeros_like(chances, dtype=torch.bool)
+    Each of the best `answers` counts only the truths that those before it miss.
+    """
+    if len(spans) > RANKED_SPANS:
+        kept, places = probabilities.topk(RANKED_SPANS)
+        ranked = [hit_chances(row[None], spans[own], answers) for row, own in zip(kept, places, strict=True)]
+        return torch.zeros_like(probabilities).scatter(-1, places, torch.cat(ranked))
+    overlaps = span_iou(spans[:, None], spans)
+    loose, strict = (torch.sigmoid(HIT_SHARPNESS * (overlaps - iou)) for iou in HIT_IOUS)
+    hits = (loose + strict) / 2
+    chances, taken = probabilities @ hits, torch.zeros_like(probabilities, dtype=torch.bool)
     for _ in range(answers - 1):
-        best = chances.masked_fill(taken, -1).argmax(-1, keepdim=True)
-        taken = taken.scatter(-1, best, value=True)
-        probabilities = probabilities * (1 - _hits(span_iou(spans, spans[best]), min(HIT_IOUS)))
-        chances = torch.where(taken, chances, hit_chances(probabilities, spans))
+        best = chances.masked_fill(taken, -1).argmax(-1)
+        taken = taken.scatter(-1, best[:, None], value=True)
+        probabilities = probabilities * (1 - loose[best])
+        chances = torch.where(taken, chances, probabilities @ hits)
     return chances
 
 
@@ -176,6 +172,6 @@ class SpanHead(Head[Tensor]):
         with torch.autocast(spans.device.type, enabled=False):
             scores = output.mean(0).softmax(-1)
             if self.config.ranking == "hit_chance":
-                scores = added_chances(scores, spans, min(count, DISTINCT_ANSWERS))
+                scores = hit_chances(scores, spans, min(count, DISTINCT_ANSWERS))
         scores, order = scores.topk(min(count, len(spans)))
         return torch.cat([spans[order], scores.clamp_max(1)[..., None]], -1)

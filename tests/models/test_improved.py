@@ -11,7 +11,7 @@ from hvsarn.models.build import build_model
 from hvsarn.models.config import InputShape, ModelConfig
 from hvsarn.models.evidence import centred, self_similarity
 from hvsarn.models.members import Dropout, MemberLinear
-from hvsarn.models.span_map import added_chances, hit_chances, span_grid
+from hvsarn.models.span_map import hit_chances, span_grid
 from hvsarn.pipeline.settings.load import load_settings
 from tests.models.samples import IMPORTED, NO_ATTRIBUTES, OBJECTS, gradients, make_batch, make_network
 
@@ -108,7 +108,7 @@ def test_word_order_frame_order_and_duration_all_matter():
         assert (changed - logits(network, batch)[:, 0].log_softmax(-1)).abs().max() > 1e-2, change.keys()
 
 
-@pytest.mark.parametrize("frames", [2, 3, 33])
+@pytest.mark.parametrize("frames", [2, 3, 33, 80])
 @pytest.mark.parametrize("video", ["still", "no boxes", "ordinary"])
 def test_odd_videos_and_spans_give_finite_gradients_and_valid_candidates(frames, video):
     shape = replace(OBJECTS, frames=frames)
@@ -136,7 +136,7 @@ def test_the_grid_grows_with_the_frames_and_has_a_span_close_to_any(frames):
 
 def test_hit_chances_prefer_the_span_that_is_near_most_of_the_probability():
     spans = torch.tensor([[0.0, 4], [10, 20], [11, 21], [12, 22]])
-    chances = hit_chances(torch.tensor([[0.4, 0.2, 0.2, 0.2]]), spans)[0]
+    chances = hit_chances(torch.tensor([[0.4, 0.2, 0.2, 0.2]]), spans, 1)[0]
     assert chances.argmax() == 2
     assert chances[0] == pytest.approx(0.4, abs=0.01)
     assert chances[2] == pytest.approx(0.6, abs=0.03)
@@ -144,17 +144,19 @@ def test_hit_chances_prefer_the_span_that_is_near_most_of_the_probability():
 
 def test_later_answers_cover_what_earlier_ones_miss():
     spans, probabilities = torch.tensor([[0.0, 4], [10, 20], [11, 21]]), torch.tensor([[0.2, 0.5, 0.3]])
-    alone, added = hit_chances(probabilities, spans)[0], added_chances(probabilities, spans, 3)[0]
+    alone, added = hit_chances(probabilities, spans, 1)[0], hit_chances(probabilities, spans, 3)[0]
     assert alone.argsort(descending=True).tolist() == [1, 2, 0]
     assert added.argsort(descending=True).tolist() == [1, 0, 2]
     assert added[1] == alone[1]
 
 
-def test_hit_chances_do_not_depend_on_their_chunks(monkeypatch):
-    spans, probabilities = span_grid(12).double(), torch.eye(78).double()[::7]
-    whole = hit_chances(probabilities, spans)
-    monkeypatch.setattr("hvsarn.models.span_map.PAIRS_AT_ONCE", 400)
-    torch.testing.assert_close(hit_chances(probabilities, spans), whole)
+def test_ranking_only_the_likeliest_spans_keeps_their_chances(monkeypatch):
+    torch.manual_seed(0)
+    spans, probabilities = span_grid(12).double(), (4 * torch.randn(3, 78).double()).softmax(-1)
+    likely = probabilities >= probabilities.topk(40).values[:, -1:]
+    whole = hit_chances(probabilities * likely, spans, 1)
+    monkeypatch.setattr("hvsarn.models.span_map.RANKED_SPANS", 40)
+    torch.testing.assert_close(hit_chances(probabilities, spans, 1), whole * likely)
 
 
 def test_the_loss_is_least_when_the_true_span_is_favoured():
