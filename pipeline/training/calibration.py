@@ -1,14 +1,14 @@
 """Training the matcher, and setting on validation the score from which a match is good."""
 
 import logging
-from collections import defaultdict
+import math
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from hvsarn.models.batch import Batch
 from hvsarn.models.matcher import Matcher
@@ -19,20 +19,24 @@ from hvsarn.pipeline.training.feed import Feed
 from hvsarn.pipeline.training.folder import Calibration
 from hvsarn.pipeline.training.loop import Task
 from hvsarn.pipeline.training.memory import MicroBatches
+from hvsarn.pipeline.training.negatives import NEGATIVES, Fits, random_pairs, vague_sentences
 from hvsarn.pipeline.training.predict import BATCH_SIZE, apply, peak_fits, propose
 from hvsarn.pipeline.training.tensors import upload
 
 logger = logging.getLogger(__name__)
 Scores = NDArray[np.float64]
 
-NEGATIVES = 2  # sentences from other videos for each of a video's own
+VAGUE_SHARE = 0.2  # of the queries, shown again in each epoch without their most telling word
 VALIDATION_QUERIES = 1000
+# Unless `search_epochs` is set. An epoch reads a video once for each query, so a large dataset gets few.
+MAX_EPOCHS, ENOUGH_QUERIES = 20, 100_000
 
 
-def matcher_settings(settings: TrainingSettings) -> TrainingSettings:
+def matcher_settings(settings: TrainingSettings, queries: int) -> TrainingSettings:
     """The matcher is the same under every preset, so it does not take the preset's rate or schedule."""
     return TrainingSettings(
-        epochs=min(settings.search_epochs, settings.epochs),
+        epochs=settings.search_epochs
+        or min(settings.epochs, MAX_EPOCHS, math.ceil(ENOUGH_QUERIES / queries)),
         seed=settings.seed,
         batch_size=32,
         queries_per_video=1 + NEGATIVES,
@@ -43,25 +47,12 @@ def matcher_settings(settings: TrainingSettings) -> TrainingSettings:
     )
 
 
-def _annotated(feed: Feed) -> dict[tuple[int, tuple[int, ...]], list[tuple[float, float]]]:
-    """Map a video and a sentence to every window in which that video is annotated with that sentence."""
-    windows_s = defaultdict(list)
-    for video, query in feed.pairs.tolist():
-        windows_s[video, feed.sentences.ids[query]].extend(feed.queries[query].windows_s)
-    return dict(windows_s)
-
-
-def _with_random_sentences(pairs: Pairs, feed: Feed, rng: np.random.Generator) -> Pairs:
-    videos = pairs[:, 0].repeat(NEGATIVES)
-    return np.stack([videos, rng.integers(len(feed.queries), size=len(videos))], axis=1)
-
-
 def trial_pairs(feed: Feed) -> tuple[Pairs, Pairs]:
     """Return some queries with their own videos, and those videos with sentences that they do not have."""
-    rng, annotated = np.random.default_rng(0), _annotated(feed)
+    rng = np.random.default_rng(0)
     fitting = rng.permutation(feed.pairs)[:VALIDATION_QUERIES]
-    others = _with_random_sentences(fitting, feed, rng)
-    return fitting, others[[(video, feed.sentences.ids[query]) not in annotated for video, query in others]]
+    others = random_pairs(fitting, feed, rng)
+    return fitting, others[~Fits(feed).of(others).any(axis=1)]
 
 
 def _share_below(scores: Scores, limits: Scores) -> Scores:
@@ -72,22 +63,17 @@ def matcher_task(
     matcher: Matcher, settings: TrainingSettings, train: Feed, val: Feed, parts: MicroBatches
 ) -> Task:
     """Describe how the matcher is trained: a frame fits where its video is annotated with the sentence."""
-    annotated, trials = _annotated(train), trial_pairs(val)
-    edges = np.linspace(0, 1, len(train.example["features"]) + 1)
+    fits, trials = Fits(train), trial_pairs(val)
+    vague = train.pairs.copy()
+    vague[:, 1] = train.sentences.extend(vague_sentences(train, fits))
 
     def plan(rng: np.random.Generator) -> list[Pairs]:
-        pairs = np.concatenate([train.pairs, _with_random_sentences(train.pairs, train, rng)])
+        some_vague = rng.permutation(vague)[: round(VAGUE_SHARE * len(vague))]
+        pairs = np.concatenate([train.pairs, random_pairs(train.pairs, train, rng), some_vague])
         return shuffled_batches(pairs, settings.batch_size, settings.queries_per_video, rng)
 
     def loss(batch: Batch, pairs: Pairs) -> Tensor:
-        targets = np.zeros((len(pairs), len(edges) - 1), dtype=np.float32)
-        for target, (video, query) in zip(targets, pairs.tolist(), strict=True):
-            for window_s in annotated.get((video, train.sentences.ids[query]), ()):
-                covered = np.diff(edges.clip(*np.divide(window_s, train.durations_s[video])))
-                np.maximum(target, covered / (covered.max() or 1), out=target)  # also if shorter than a frame
-        return torch.nn.functional.binary_cross_entropy_with_logits(
-            matcher(batch), upload(targets, train.device)
-        )
+        return binary_cross_entropy_with_logits(matcher(batch), upload(fits.of(pairs), train.device))
 
     def validate(candidate: Matcher) -> dict[str, float]:
         fitting, others = (_scores(partial(peak_fits, candidate), val, pairs, parts) for pairs in trials)

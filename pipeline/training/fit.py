@@ -125,7 +125,8 @@ def train(
             matcher = Matcher(shape)
             matcher.standardise.fit(*statistics)
             whole = MicroBatches(BATCH_SIZE)
-            task = matcher_task(matcher, matcher_settings(training), train_feed, val_feed, whole)
+            schedule = matcher_settings(training, len(train_feed.queries))
+            task = matcher_task(matcher, schedule, train_feed, val_feed, whole)
             run_epochs(fabric, task, whole, scratch)
     TrainedModel(
         settings=settings,

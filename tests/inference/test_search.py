@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("work")
 def test_a_fitting_video_comes_first_and_each_file_is_detected_once(model, library, work, monkeypatch):
     folder, localizer = Path(shutil.copytree(library, "videos")), Localizer.load(model)
     assert localizer.search(folder, "a cat")[0].video == "videos/first.mp4"
-    assert localizer.search(folder, "a hat") == []
+    assert localizer.search(folder, "a hat") == localizer.search(folder, "the giraffe appears") == []
     assert work.segments == 2
     write_video(folder / "new.mp4", shown(("hat", 3), (None, 2), ("cat", 2), (None, 1)))
     assert localizer.search(folder, "a hat")[0].video == "videos/new.mp4"

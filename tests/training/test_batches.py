@@ -8,6 +8,7 @@ from hvsarn.pipeline.settings.training import TrainingSettings
 from hvsarn.pipeline.training import feed
 from hvsarn.pipeline.training.batches import runs, shuffled_batches
 from hvsarn.pipeline.training.calibration import choose_threshold, trial_pairs
+from hvsarn.pipeline.training.negatives import Fits, vague_sentences
 from hvsarn.pipeline.training.optimiser import learning_rate
 from hvsarn.pipeline.vectors.table import WordTable
 from tests.training.toy import same_weights
@@ -64,6 +65,14 @@ def test_a_video_annotated_with_a_sentence_is_never_its_negative(toy):
     _, others = trial_pairs(val)
     assert len(others)
     assert not {(val.keys[video], val.queries[query].text) for video, query in others} & annotated
+
+
+def test_a_vague_sentence_lacks_the_word_that_names_the_thing(toy):
+    train, words = feed_of(toy, "train"), WordTable.load(toy.words)
+    vague = train.sentences.extend(vague_sentences(train, Fits(train)))
+    vectors = train.sentences.batch(np.array(vague), {"features": None}, np.zeros(len(vague), int)).words
+    kept = {words.words[row] for row in vectors.sum(dim=(0, 1)).nonzero()}  # the vectors are one-hot
+    assert kept == {"a", "the", "appears"}
 
 
 def test_the_threshold_lies_in_the_gap():

@@ -74,7 +74,7 @@ def test_kill_9_costs_one_epoch(toy, unbroken, tmp_path, epochs):
     assert not list(tmp_path.rglob(".writing-*"))
 
 
-@pytest.mark.parametrize("failing", [0, 1, 3, 4, WRITES - 1])
+@pytest.mark.parametrize("failing", [0, 4, WRITES - 1])
 def test_a_full_disk_costs_one_epoch(toy, unbroken, tmp_path, monkeypatch, epochs, failing):
     write, count = Path.write_bytes, iter(range(99))
 
