@@ -1,13 +1,15 @@
 ENV := $(CURDIR)/.conda
 BIN := $(ENV)/bin
 CONDA := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))) $(MAMBA_EXE) $(CONDA_EXE))
+# An environment holds absolute paths, so a moved checkout makes it again.
+CREATED := .conda/.created-$(firstword $(shell pwd | cksum))
 export PATH := $(BIN):$(PATH)
 
 .PHONY: env demo test lint test-cuda bench
 
 env: .conda/.installed
 
-.conda/.created: environment.yml
+$(CREATED): environment.yml
 ifeq ($(CONDA),)
 	$(error No conda tool was found. Install micromamba: https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html)
 endif
@@ -15,7 +17,7 @@ endif
 	"$(CONDA)" env create --yes --quiet --prefix "$(ENV)" --file environment.yml
 	touch $@
 
-.conda/.installed: .conda/.created pyproject.toml
+.conda/.installed: $(CREATED) pyproject.toml
 	"$(BIN)/python" -m pip install --quiet --editable ".[dev]"
 	touch $@
 

@@ -52,7 +52,9 @@ def extract(store: Store, sources: Sequence[Source], load: Callable[[], Detector
     is claimed with a lock, so they share the work.
     """
     load = cache(load)
-    waiting = [source for source in {s.keys: s for s in sources}.values() if not _settled(store, source)]
+    new = waiting = [
+        source for source in {s.keys: s for s in sources}.values() if not _settled(store, source)
+    ]
     with tqdm(total=len(waiting), desc="Detecting", unit="video", disable=not waiting) as progress:
         while waiting:
             busy = _Pass(store, load, progress.update).run(waiting)
@@ -62,6 +64,8 @@ def extract(store: Store, sources: Sequence[Source], load: Callable[[], Detector
     keys = [key for source in sources for key in source.keys]
     if any(key in store and not store.place(key) for key in keys):
         store.pack(keys)
+    if changed := [source.path for source in new if not _settled(store, source)]:
+        raise UserError(f"{changed[0]} changed or went away during the run. Run the same command again.")
 
 
 def _settled(store: Store, source: Source) -> bool:
@@ -154,7 +158,8 @@ class _Pass:
         features: NDArray[np.float32],
         objects: Objects,
     ) -> None:
-        self._verify(source)
+        if not self._unchanged(source):
+            return
         with np.errstate(over="ignore"):
             video = VideoFeatures(duration_s, times_s, features.astype(np.float16), objects)
         try:
@@ -163,13 +168,16 @@ class _Pass:
             raise UserError(f"{source.path}: {error}") from error
 
     def _save_failure(self, source: Source, error: VideoError) -> None:
-        self._verify(source)
+        if not self._unchanged(source):
+            return
         logger.warning("Skipped %s: %s", source.path, error.reason)
         self.store.add_failure(source.keys[0], error.reason, transient=error.transient)
 
-    def _verify(self, source: Source) -> None:
+    def _unchanged(self, source: Source) -> bool:
         """A job can start hours after its videos were hashed. Never file one video under another's key."""
         now = signature(source.path)
-        if self.verified.get(source.path) != now and file_sha256(source.path) != source.sha256:
-            raise UserError(f"{source.path} changed during the run. Run the same command again.")
-        self.verified[source.path] = now
+        if self.verified.get(source.path) != now:
+            if now == "absent" or file_sha256(source.path) != source.sha256:
+                return False
+            self.verified[source.path] = now
+        return True

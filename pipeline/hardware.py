@@ -1,4 +1,4 @@
-"""The cores and GPUs that this process may use, found without loading torch."""
+"""The cores and GPUs that this process may use."""
 
 import os
 import shutil
@@ -12,6 +12,10 @@ from itertools import takewhile
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+
+from hvsarn.pipeline.errors import UserError
+
+NVIDIA_DRIVER = Path("/dev/nvidiactl")
 
 
 def cpu_count() -> int:
@@ -37,6 +41,18 @@ def gpu_ids() -> tuple[str, ...]:
     command = ["nvidia-smi", "--query-gpu=index", "--format=csv,noheader"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     return tuple(done.stdout.split()) if done.returncode == 0 else ()
+
+
+def require_working_gpus() -> None:
+    """Refuse to spend days on a CPU beside an idle GPU, as an environment made on a login node would."""
+    import torch
+
+    if gpu_ids() and NVIDIA_DRIVER.exists() and not torch.cuda.is_available():
+        raise UserError(
+            f"This machine has a GPU that PyTorch {torch.__version__} cannot use. Make the environment again "
+            "with `rm -r .conda && CONDA_OVERRIDE_CUDA=12.9 make env`, giving the CUDA version that "
+            "nvidia-smi shows. To use the CPU, set CUDA_VISIBLE_DEVICES to nothing."
+        )
 
 
 @contextmanager

@@ -9,9 +9,8 @@ from typing import Any
 
 import click
 
-CONFIGFILE = click.option(
-    "--configfile", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A settings file."
-)
+SETTINGS_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+CONFIGFILE = click.option("--configfile", type=SETTINGS_FILE, help="A settings file.")
 
 
 def _user_settings(configfile: Path | None) -> dict[str, Any]:
@@ -21,23 +20,27 @@ def _user_settings(configfile: Path | None) -> dict[str, Any]:
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
-@click.argument("target")
+@click.option("--configfile", type=SETTINGS_FILE, multiple=True, help="A settings file.")
 @click.option("--profile", help="`slurm` for the packaged SLURM profile, or a profile of your own.")
-@click.argument("options", nargs=-1, type=click.UNPROCESSED)
-def run(target: str, profile: str | None, options: tuple[str, ...]) -> None:
-    """Run the workflow in this folder, with any of Snakemake's OPTIONS.
+@click.argument(
+    "arguments", nargs=-1, required=True, type=click.UNPROCESSED, metavar="TARGET [SNAKEMAKE OPTIONS]"
+)
+def run(configfile: tuple[Path, ...], profile: str | None, arguments: tuple[str, ...]) -> None:
+    """Run the workflow in this folder.
 
     TARGET is demo, train, features or ablate. The last three use the dataset in --configfile, or take a
     name, as in train_tacos, train_charades and train_activitynet.
     """
     from hvsarn.pipeline.settings.load import WORKFLOW
 
-    command = [sys.executable, "-m", "snakemake", target, "--snakefile", str(WORKFLOW / "Snakefile")]
+    command = [sys.executable, "-m", "snakemake"]
+    if files := [str(path) for path in configfile if _user_settings(path)]:  # our messages are clearer
+        command += ["--configfile", *files]
     if profile:
         command += ["--profile", str(WORKFLOW / "profiles" / "slurm") if profile == "slurm" else profile]
-    elif not any(option.startswith(("--executor", "-e")) for option in options):
+    elif not any(argument.startswith(("--executor", "-e")) for argument in arguments):
         command += ["--cores", "all"]  # a later --cores wins
-    os.execv(sys.executable, [*command, *options])
+    os.execv(sys.executable, [*command, "--snakefile", str(WORKFLOW / "Snakefile"), *arguments])
 
 
 @click.command()
@@ -54,28 +57,35 @@ def status(dataset: str | None, configfile: Path | None, as_json: bool) -> None:
 
 
 @click.command()
+@click.argument("dataset", required=False)
 @CONFIGFILE
 @click.option("--prune", is_flag=True, help="Remove the features that no run or searched folder refers to.")
-def disk(configfile: Path | None, prune: bool) -> None:
-    """Show the disk that features take, and free what is unused."""
+def disk(dataset: str | None, configfile: Path | None, prune: bool) -> None:
+    """Show the disk that features take, and free what is unused.
+
+    The features of DATASET or --configfile count as used, like those of each run's last settings.
+    """
+    from hvsarn.pipeline.planning.plan import wanted_features
+    from hvsarn.pipeline.planning.run import Run
     from hvsarn.pipeline.settings.load import store_location
     from hvsarn.pipeline.store import usage
 
-    root = store_location(_user_settings(configfile))
-    usages = usage.survey(root)
+    user = _user_settings(configfile)
+    wanted = wanted_features(Run.configured(user, dataset)) if dataset or user.keys() - {"store"} else {}
+    root = store_location(user)
+    usages = usage.survey(root, wanted)
     for used in usages:
-        settings = ", ".join(
-            f"{k} {v}" for k, v in asdict(used.store.recipe).items() if v and k != "weights_sha256"
-        )
+        recipe = asdict(used.store.recipe) | {"weights_sha256": None}
+        users = [str(path.relative_to(root / "index").with_suffix("")) for path in used.indexes]
+        users += ["these settings"] if used.store.folder.name in wanted else []
         click.echo(
-            f"{used.store.folder} ({settings})\n"
+            f"{used.store.folder} ({', '.join(f'{key} {value}' for key, value in recipe.items() if value)})\n"
             f"  {used.entries:,} entries, {used.total_bytes / 1e6:,.1f} MB, "
-            f"{used.unused_bytes / 1e6:,.1f} MB unused; used by {', '.join(used.used_by) or 'nothing'}"
+            f"{used.unused_bytes / 1e6:,.1f} MB unused; used by {', '.join(users) or 'nothing'}"
         )
-        if prune:
-            usage.prune(used)
-    unused = sum(used.unused_bytes for used in usages)
+    if prune:
+        usage.prune(usages)
     if not usages:
         click.echo(f"There are no features in {root}.")
-    elif unused:
+    elif unused := sum(used.unused_bytes for used in usages):
         click.echo(f"{'Freed' if prune else '--prune would free'} {unused / 1e6:,.1f} MB.")

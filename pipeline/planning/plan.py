@@ -9,8 +9,8 @@ from hvsarn.pipeline.files import remove, write_json
 from hvsarn.pipeline.hardware import gpu_ids
 from hvsarn.pipeline.planning.requests import write_requests
 from hvsarn.pipeline.planning.run import Run
-from hvsarn.pipeline.planning.table import Table, Video, check_coverage, list_reasons
-from hvsarn.pipeline.store.index import write_index
+from hvsarn.pipeline.planning.table import Table, Video, build_table, check_coverage, list_reasons
+from hvsarn.pipeline.store.index import PENDING, index_path, write_index
 from hvsarn.pipeline.store.recipe import Recipe
 from hvsarn.pipeline.store.store import Store
 
@@ -36,18 +36,28 @@ def share_out(videos: list[Video], per_job: int, gpus: int) -> list[list[Video]]
     return [videos[job::jobs] for job in range(jobs)]
 
 
+def wanted_features(run: Run) -> dict[str, set[str]]:
+    """Return the store's folder and keys that these settings refer to, whether or not they were run last."""
+    run.check_files(training=False)
+    return {recipe_of(run).folder_name: {video.key for video in build_table(run).videos.values()}}
+
+
 def write_plan(run: Run) -> None:
     """Write the jobs that extraction needs. Once there are none, write the later stages' requests."""
     store = Store(run.settings.store, recipe_of(run))
     table = without_failures(Table.load(run.work / "table.json"), store)
     check_coverage(run, table)
-    write_index(store, run.name, {name: [video.key] for name, video in table.videos.items()})
-
     stale = list({video.key: video for video in table.videos.values() if not store.place(video.key)}.values())
     if run.imported:
         jobs = share_out(stale, IMPORTS_PER_JOB, gpus=0)
     else:
         jobs = share_out(stale, run.settings.videos_per_job, len(gpu_ids()))
+    keys = {name: [video.key] for name, video in table.videos.items()}
+    write_index(store, run.name + PENDING if jobs else run.name, keys)
+    if len(jobs) > 1 and not run.imported and not store.shards:
+        from hvsarn.pipeline.detection.detector import load_detector
+
+        load_detector(run.settings.detector, run.weights, "cpu")  # bad weights fail here, not in every job
     # Imported features must all be as wide as this one, which is stored already if any is.
     example = min(table.videos.values(), key=lambda video: not store.place(video.key))
     remove(run.work / "jobs")
@@ -58,6 +68,7 @@ def write_plan(run: Run) -> None:
 
     logger.info("%d of %d videos are still to extract.", len(stale), len(table.videos))
     if not jobs:
+        remove(index_path(store.root, run.name + PENDING))
         if table.unusable:
             logger.warning("Warning: going on without these videos:\n%s", list_reasons(table.unusable))
         write_requests(run, table, store.recipe)

@@ -20,6 +20,7 @@ from hvsarn.pipeline.records import Download
 from hvsarn.pipeline.settings.load import load_settings
 from hvsarn.pipeline.settings.schema import Settings
 from hvsarn.pipeline.store.failures import allow_retries
+from hvsarn.pipeline.store.index import index_path
 from hvsarn.pipeline.vectors.sources import vector_downloads, vector_file
 
 WORK = Path(".hvsarn")
@@ -61,7 +62,8 @@ class Run:
             self.work / "settings.json", [s.model_dump(mode="json") for s in (self.settings, self.paper)]
         )
         allow_retries(self.settings.store)
-        if (self.work / "stamps" / "annotate.provisional").exists():
+        unlisted = not index_path(self.settings.store, self.name).exists()
+        if unlisted or (self.work / "stamps" / "annotate.provisional").exists():
             remove(self.work / "stamps")
         return lock
 

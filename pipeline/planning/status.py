@@ -19,7 +19,7 @@ from hvsarn.pipeline.planning.requests import build_requests
 from hvsarn.pipeline.planning.run import Run
 from hvsarn.pipeline.planning.table import Table, Video, build_table, check_coverage, list_reasons
 from hvsarn.pipeline.store.imported import read_features
-from hvsarn.pipeline.store.index import read_index
+from hvsarn.pipeline.store.index import PENDING, read_index
 from hvsarn.pipeline.store.recipe import Recipe
 from hvsarn.pipeline.store.store import Store
 
@@ -129,7 +129,7 @@ def find_status(run: Run) -> Status:
 
 
 def _why_stale(run: Run, store: Store | None, stale: dict[str, Video]) -> dict[str, int]:
-    index = read_index(run.settings.store, run.name)
+    index = read_index(run.settings.store, run.name + PENDING) or read_index(run.settings.store, run.name)
 
     def why(name: str) -> str:
         if store is None:

@@ -96,7 +96,7 @@ def check_coverage(run: Run, table: Table) -> None:
             f"Add them, or raise that setting. {'' if run.imported else video_advice(dataset.name)}"
         )
     for name, split in table.coverage().items():
-        if not split["usable"]:
+        if split["missing"] and not split["usable"]:
             raise UserError(f"The {name} split has no usable video:\n{list_reasons(split['missing'])}")
 
 
@@ -130,8 +130,9 @@ def build_table(run: Run) -> Table:
 
     durations_s = {name: video.duration_s for name, video in videos.items()}
     splits = {name: fit_to_videos(split, durations_s, test=name == "test") for name, split in splits.items()}
-    if "test" in splits:
-        splits["train"] = _without_copies(splits["train"], splits["test"], videos)
+    for name, later in (("val", "test"), ("train", "test"), ("train", "val")):
+        if later in splits:
+            splits[name] = _without_copies(splits[name], splits[later], later, videos)
     _report(splits)
     return Table(
         splits={name: split.queries for name, split in splits.items()},
@@ -152,20 +153,23 @@ def _members(run: Run) -> dict[str, str]:
     return {f"{member}.h5": member for member in list_datasets(run.library)}
 
 
-def _without_copies(train: Annotations, test: Annotations, videos: Mapping[str, Video]) -> Annotations:
-    """Drop the training queries whose video is a test video under another name."""
-    tested = {videos[query.video].key: query.video for query in test.queries if query.video in videos}
-    copies = {name: tested[video.key] for name, video in videos.items() if video.key in tested}
-    kept = tuple(query for query in train.queries if query.video not in copies)
-    if len(kept) == len(train.queries):
-        return train
-    dropped = {q.video: f"the same bytes as {copies[q.video]}" for q in train.queries if q.video in copies}
+def _without_copies(
+    split: Annotations, later: Annotations, role: str, videos: Mapping[str, Video]
+) -> Annotations:
+    """Drop the queries whose video is one of a later split's under another name."""
+    held = {videos[query.video].key: query.video for query in later.queries if query.video in videos}
+    names = (query.video for query in split.queries if query.video in videos)
+    copies = {name: held[videos[name].key] for name in names if held.get(videos[name].key, name) != name}
+    if not copies:
+        return split
+    kept = tuple(query for query in split.queries if query.video not in copies)
+    reasons = list_reasons({name: f"the same bytes as {original}" for name, original in copies.items()})
     return replace(
-        train,
+        split,
         queries=kept,
-        repairs=train.repairs
-        | {"dropped: the video is a copy of a test video": len(train.queries) - len(kept)},
-        warnings=(*train.warnings, f"not training on these copies of test videos:\n{list_reasons(dropped)}"),
+        repairs=split.repairs
+        | {f"dropped: the video is a copy of a {role} video": len(split.queries) - len(kept)},
+        warnings=(*split.warnings, f"leaving out these copies of {role} videos:\n{reasons}"),
     )
 
 

@@ -8,7 +8,7 @@ from tqdm import tqdm
 from hvsarn.pipeline.detection.sources import label_names, weights_sha256
 from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.files import read_json
-from hvsarn.pipeline.hardware import one_gpu
+from hvsarn.pipeline.hardware import one_gpu, require_working_gpus
 from hvsarn.pipeline.planning.run import WORK, Run
 from hvsarn.pipeline.planning.table import Video
 from hvsarn.pipeline.records import VideoFeatures
@@ -34,6 +34,7 @@ def _detect(run: Run, store: Store, videos: list[Video]) -> None:
     from hvsarn.pipeline.extraction import Source, extract
 
     def load() -> Detector:
+        require_working_gpus()
         detector = load_detector(run.settings.detector, run.weights)
         if (
             Recipe.detected(run.settings.frames, run.settings.detector, weights_sha256(run.weights))

@@ -9,10 +9,10 @@ from typing import Any
 
 from safetensors import safe_open
 
-from hvsarn.models.config import ABLATIONS
+from hvsarn.models.config import ABLATIONS, ModelConfig
 from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.files import digest, read_json, write_json
-from hvsarn.pipeline.hardware import one_gpu
+from hvsarn.pipeline.hardware import one_gpu, require_working_gpus
 from hvsarn.pipeline.planning.requests import split_from
 from hvsarn.pipeline.planning.run import VARIANTS, WORK, Run
 from hvsarn.pipeline.planning.table import Table
@@ -36,8 +36,9 @@ def train_variant(work: Path, variant: str, seed: int) -> None:
     from hvsarn.pipeline.evaluation.ablation import score_variant
 
     run, request = Run.load(work), read_json(work / "requests" / "ablation.json")
-    request["model"] |= ABLATIONS[VARIANTS[variant]]
-    request["training"]["seed"] = seed
+    full_model = {key: getattr(ModelConfig, key) for row in ABLATIONS.values() for key in row}
+    request["model"] |= full_model | ABLATIONS[VARIANTS[variant]]
+    request["training"] |= {"seed": seed, "devices": 1}  # the variants share out the GPUs instead
     folder = run.variant_folder(variant, seed)
     with one_gpu(WORK / "gpus"):
         store = _provide(run, request, folder, calibrate=False)
@@ -59,9 +60,10 @@ def _imported_rate(run: Run, request: dict[str, Any]) -> dict[str, float]:
         return {}
     videos = Table.load(run.work / "table.json").videos
     sample = [videos[name] for name in islice(request["train"]["keys"], 51)]
-    return {
-        "steps_per_second": median(len(read_features(Path(v.path), v.member)) / v.duration_s for v in sample)
-    }
+    rates = [len(read_features(Path(video.path), video.member)) / video.duration_s for video in sample]
+    rate = median(rates)
+    steady = median(abs(each - rate) for each in rates) < 0.05 * rate  # not so if all have equally many steps
+    return {"steps_per_second": rate} if steady else {}
 
 
 def _provide(run: Run, request: dict[str, Any], results: Path, *, calibrate: bool) -> Store:
@@ -70,7 +72,9 @@ def _provide(run: Run, request: dict[str, Any], results: Path, *, calibrate: boo
         run.settings.model_dump() | {"model": request["model"], "training": request["training"]}
     )
     words, labels = run.work / "words.safetensors", None if run.imported else run.work / "labels.safetensors"
-    name = digest(request, _contents(words), labels and _contents(labels))
+    # Lowering the micro-batch, after running out of memory, must not lose the checkpoint.
+    decisive = request | {"training": request["training"] | {"micro_batch_size": None}}
+    name = digest(decisive, _contents(words), labels and _contents(labels))
     scratch, weights = scratch_folder(results, name), settings.detector.weights
     source = str(weights.absolute()) if weights else settings.detector.name
     detector = None if run.imported else {"sha256": store.recipe.weights_sha256, "source": source}
@@ -78,6 +82,8 @@ def _provide(run: Run, request: dict[str, Any], results: Path, *, calibrate: boo
     def fit() -> None:
         from hvsarn.pipeline.training.fit import train
 
+        if settings.training.device != "cpu":
+            require_working_gpus()
         train(
             settings,
             store,

@@ -1,22 +1,30 @@
 """Index files: where each video of a run or a searched folder is stored. Pruning keeps what they list."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hvsarn.pipeline.files import digest, read_json, write_json
-from hvsarn.pipeline.store.shard import FORMAT_VERSION
-from hvsarn.pipeline.store.store import Store
+
+if TYPE_CHECKING:
+    from hvsarn.pipeline.store.store import Store
+
+FORMAT_VERSION = 1
+PENDING = (
+    "~pending"  # ends the name of an unfinished extraction's index, which stands beside the last whole one
+)
 
 
-def _path(root: Path, name: str) -> Path:
+def index_path(root: Path, name: str) -> Path:
     if not root.resolve().is_relative_to(Path.cwd()):  # other working folders may use the same name
         name = f"{name}.{digest(Path.cwd())}"
     return root / "index" / f"{name}.json"
 
 
-def write_index(store: Store, name: str, keys: Mapping[str, Sequence[str]]) -> None:
+def _write(path: Path, store: Store, keys: Mapping[str, Sequence[str]]) -> None:
     def entry(key: str) -> dict[str, object]:
         place = store.place(key)
         return {"key": key} | ({"shard": place[0].path.name, "row": place[1]} if place else {})
@@ -27,9 +35,24 @@ def write_index(store: Store, name: str, keys: Mapping[str, Sequence[str]]) -> N
         "recipe": asdict(store.recipe),
         "videos": {video: [entry(key) for key in video_keys] for video, video_keys in keys.items()},
     }
-    write_json(_path(store.root, name), index, indent=None)
+    write_json(path, index, indent=None)
+
+
+def write_index(store: Store, name: str, keys: Mapping[str, Sequence[str]]) -> None:
+    _write(index_path(store.root, name), store, keys)
+
+
+def keys_in(index: Mapping[str, Any]) -> dict[str, list[str]]:
+    return {video: [entry["key"] for entry in entries] for video, entries in index["videos"].items()}
+
+
+def update_index(store: Store, path: Path) -> None:
+    """Follow entries that have moved to other shards."""
+    index = read_json(path)
+    if index["folder"] == store.folder.name:
+        _write(path, store, keys_in(index))
 
 
 def read_index(root: Path, name: str) -> dict[str, Any] | None:
-    path = _path(root, name)
+    path = index_path(root, name)
     return read_json(path) if path.exists() else None

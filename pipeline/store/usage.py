@@ -1,10 +1,12 @@
 """What the store takes on disk, and removing the entries that no index lists."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from hvsarn.pipeline.files import read_json
+from hvsarn.pipeline.store.index import keys_in, update_index
 from hvsarn.pipeline.store.recipe import Recipe
 from hvsarn.pipeline.store.store import Store
 
@@ -12,21 +14,21 @@ from hvsarn.pipeline.store.store import Store
 @dataclass(frozen=True)
 class Usage:
     store: Store
-    used_by: tuple[str, ...]  # the indexes that refer to it
+    indexes: tuple[Path, ...]  # that refer to it
     kept: frozenset[str]
     entries: int
     total_bytes: int
     unused_bytes: int
 
 
-def survey(root: Path) -> list[Usage]:
-    """Return the usage of each recipe in the store."""
-    users: dict[str, list[str]] = defaultdict(list)
-    kept: dict[str, set[str]] = defaultdict(set)
+def survey(root: Path, wanted: Mapping[str, set[str]]) -> list[Usage]:
+    """Return the usage of each recipe in the store. `wanted` has keys, by folder, to keep besides."""
+    users: dict[str, list[Path]] = defaultdict(list)
+    kept: dict[str, set[str]] = defaultdict(set, {folder: set(keys) for folder, keys in wanted.items()})
     for path in sorted((root / "index").rglob("[!.]*.json")):
         index = read_json(path)
-        users[index["folder"]].append(path.relative_to(root / "index").with_suffix("").as_posix())
-        kept[index["folder"]].update(entry["key"] for video in index["videos"].values() for entry in video)
+        users[index["folder"]].append(path)
+        kept[index["folder"]].update(*keys_in(index).values())
 
     usages = []
     for path in sorted(root.glob("*/recipe.json")):
@@ -40,14 +42,21 @@ def survey(root: Path) -> list[Usage]:
     return usages
 
 
-def prune(usage: Usage) -> None:
-    """Remove the unlisted entries. A shard that is partly in use is copied before it is removed."""
-    store = usage.store
-    with store.lock("pack"):
-        for shard in store.shards:
-            if not usage.kept.issuperset(shard.keys):
+def prune(usages: Sequence[Usage]) -> None:
+    """Remove the unlisted entries. Whole files go first, since shrinking a shard needs room for its copy."""
+    for usage in usages:
+        with usage.store.lock("pack"):
+            files = {shard.path: shard.keys for shard in usage.store.shards}
+            for path, keys in (files | {file: [file.stem] for file in usage.store.partial_files()}).items():
+                if usage.kept.isdisjoint(keys):
+                    path.unlink(missing_ok=True)
+    for usage in usages:
+        store = usage.store
+        with store.lock("pack"):
+            store.refresh()
+            mixed = [shard for shard in store.shards if not usage.kept.issuperset(shard.keys)]
+            for shard in mixed:
                 store.write([key for key in shard.keys if key in usage.kept])
                 shard.path.unlink()
-        for file in store.partial_files():
-            if file.stem not in usage.kept:
-                file.unlink()
+        for path in usage.indexes if mixed else ():
+            update_index(store, path)

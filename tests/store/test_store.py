@@ -89,12 +89,13 @@ def test_a_damaged_or_newer_shard_is_named(store):
 def test_pruning_keeps_exactly_what_an_index_lists(store):
     store.pack("ab")
     write_index(store, "set/run", {"video": ["b"]})
-    (usage,) = survey(store.root)
-    prune(usage)
+    (usage,) = survey(store.root, {})
+    prune([usage])
     after = Store(store.root, store.recipe)
     assert [key in after for key in "abc"] == [False, True, False]
     assert_holds(store, "b", 1)  # through a handle that was opened before
-    assert survey(store.root)[0].unused_bytes == 0
+    assert read_index(store.root, "set/run")["videos"]["video"][0]["shard"] == after.shards[0].path.name
+    assert survey(store.root, {})[0].unused_bytes == 0
 
 
 def test_a_failure_that_may_pass_gets_one_more_run(store):

@@ -7,7 +7,7 @@ from hvsarn.pipeline.stages import learn, score
 
 
 def test_every_row_is_trained_on_the_stored_features_and_tabulated(trained, monkeypatch):
-    trained.configure(ablation={"seeds": [3]}, training={"epochs": 1})
+    trained.configure(ablation={"seeds": [3]}, training={"epochs": 1}, model={"levels": "frames"})
     assert trained.run("features").detected == []
     planned = trained.run("ablate", "--dry-run").output
     assert re.search(r"fit_variant +11\n", planned)
@@ -20,4 +20,5 @@ def test_every_row_is_trained_on_the_stored_features_and_tabulated(trained, monk
     table = (trained.results / "ablation/ablation.md").read_text()
     assert all(f"| {row} |" in table for row in ABLATIONS)
     saved = json.loads((trained.results / "ablation/gcn/seed-3/model/model.json").read_text())["settings"]
-    assert (saved["model"]["reasoning"], saved["training"]["seed"]) == ("gcn", 3)
+    assert (saved["model"]["reasoning"], saved["model"]["levels"]) == ("gcn", "stacked")
+    assert saved["training"]["seed"] == 3

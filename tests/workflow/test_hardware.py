@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from hvsarn.pipeline import hardware
+from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.hardware import gpu_ids, one_gpu
 from hvsarn.pipeline.planning.plan import share_out
 
@@ -31,6 +33,16 @@ def test_each_job_gets_a_gpu_of_its_own(visible, tmp_path):
 def test_hidden_gpus_are_not_counted(visible, devices):
     visible(devices)
     assert gpu_ids() == ()
+
+
+def test_a_gpu_that_torch_cannot_use_is_an_error(visible, monkeypatch, tmp_path):
+    monkeypatch.setattr(hardware, "NVIDIA_DRIVER", tmp_path)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    visible("")
+    hardware.require_working_gpus()
+    visible("0")
+    with pytest.raises(UserError, match="CONDA_OVERRIDE_CUDA"):
+        hardware.require_working_gpus()
 
 
 def test_few_videos_are_still_spread_over_the_gpus():

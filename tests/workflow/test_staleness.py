@@ -53,11 +53,15 @@ def test_detector_settings_rerun_it_and_going_back_reuses_the_features(trained):
     trained.configure(frames=4, detector={"boxes": 2})
     assert trained.run("features").detected == list("abcdef")
     trained.configure(detector={"boxes": 3})
-    assert trained.run("features").detected == []
-
-    assert len(trained.stored("shards")) == 3
     assert "would free" in trained.command("disk").output
     assert len(trained.stored("shards")) == 3
+    trained.command("disk", "--prune", "--configfile", "settings.yaml")  # keeps these, and the last run's
+    assert len(trained.stored("shards")) == 2
+    assert trained.run("features").detected == []
+
+    trained.configure(frames=5)
+    trained.run("features", "--omit-from", "detect")  # a try that was given up frees nothing
+    trained.configure(frames=4)
     trained.command("disk", "--prune")
     assert len(trained.stored("shards")) == 1
     assert trained.stored("partial") == []
@@ -88,6 +92,12 @@ def test_a_moved_folder_without_its_records_neither_detects_nor_trains(trained, 
     assert outcome.detected == []
     assert "epoch 1/" not in outcome.output
     assert not (moved.results / "previous").exists()
+
+
+def test_a_result_file_as_a_target_is_refused_since_it_may_be_stale(trained):
+    outcome = trained.run("results/kitchen/default/metrics.json", check=False)
+    assert outcome.code != 0
+    assert "Ask for a target" in outcome.output
 
 
 def test_a_removed_shard_is_extracted_again(trained):

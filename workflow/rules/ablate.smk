@@ -3,8 +3,8 @@
 
 rule fit_variant:
     input:
-        f"{WORK}/requests/ablation.json",
-        f"{WORK}/requests/evaluation.json",
+        request("ablation"),
+        request("evaluation"),
         vector_tables,
     output:
         touch(f"{RESULTS}/ablation/{{variant}}/seed-{{seed}}/model/.scored"),
@@ -21,13 +21,13 @@ rule fit_variant:
 
 
 def variants(wildcards):
-    seeds = read_json(Path(f"{WORK}/requests/table.json".format(**wildcards)))["seeds"]
+    seeds = read_json(Path(request("table")(wildcards)))["seeds"]
     return expand(rules.fit_variant.output[0], **wildcards, variant=VARIANTS, seed=seeds)
 
 
 rule tabulate:
     input:
-        f"{WORK}/requests/table.json",
+        request("table"),
         variants,
     output:
         f"{RESULTS}/ablation/ablation.md",

@@ -3,7 +3,7 @@
 
 rule embed_queries:
     input:
-        f"{WORK}/requests/words.json",
+        request("words"),
     output:
         f"{WORK}/words.safetensors",
     log:
@@ -20,7 +20,7 @@ rule embed_queries:
 
 rule embed_labels:
     input:
-        f"{WORK}/requests/labels.json",
+        request("labels"),
     output:
         f"{WORK}/labels.safetensors",
     log:
@@ -36,5 +36,5 @@ rule embed_labels:
 
 
 def vector_tables(wildcards):
-    has_labels = Path(rules.embed_labels.input[0].format(**wildcards)).exists()  # imported features have none
+    has_labels = Path(request("labels")(wildcards)).exists()  # imported features have none
     return rules.embed_queries.output + (rules.embed_labels.output if has_labels else [])

@@ -3,7 +3,7 @@
 
 rule evaluate:
     input:
-        f"{WORK}/requests/evaluation.json",
+        request("evaluation"),
         rules.fit.output,
     output:
         f"{RESULTS}/predictions.jsonl",
@@ -23,7 +23,7 @@ rule evaluate:
 
 rule write_report:
     input:
-        f"{WORK}/requests/report.json",
+        request("report"),
         rules.evaluate.output,
     output:
         f"{RESULTS}/report.html",

@@ -63,6 +63,17 @@ def target(kind, dataset, wildcards):
     return [str(run.results / name) for name in ("model/.trained", "predictions.jsonl", "metrics.json", "report.html")]
 
 
+def request(stage):
+    """Return the input function for a request file, which is current only after a target has planned its run."""
+
+    def path(wildcards):
+        if not workflow.remote_exec and f"{wildcards.dataset}/{wildcards.run}" not in claimed:
+            sys.exit("Error: Ask for a target, such as `train`, and not for a file: only targets check what is stale.")
+        return f"{WORK}/requests/{stage}.json".format(**wildcards)
+
+    return path
+
+
 for kind in ("train", "features", "ablate"):
     for dataset in (None, *BUILT_IN):
 

@@ -3,7 +3,7 @@
 
 rule fit:
     input:
-        f"{WORK}/requests/training.json",
+        request("training"),
         vector_tables,
     output:
         touch(f"{RESULTS}/model/.trained"),

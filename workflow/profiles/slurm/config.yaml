@@ -14,6 +14,6 @@ slurm-status-command: squeue
 set-resources:
   # tasks_per_gpu: 0 starts one process, however many GPUs it has.
   detect: {gpu: 1, tasks_per_gpu: 0}
-  fit: {gpu: 1, tasks_per_gpu: 0}
+  fit: {gpu: 1, nodes: 1, tasks_per_gpu: 0}
   fit_variant: {gpu: 1, tasks_per_gpu: 0}
   evaluate: {gpu: 1, tasks_per_gpu: 0}
