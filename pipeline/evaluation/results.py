@@ -8,6 +8,7 @@ from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.files import read_json
 
 FORMAT_VERSION = 1
+MANY_UNKNOWN = 0.02  # share of the scored words
 
 MODEL = "HVSARN"
 BASELINES = {
@@ -46,11 +47,18 @@ def cautions(result: Mapping[str, Any]) -> list[str]:
             "The demo's videos are generated: this is proof that the pipeline learns, not a benchmark."
         )
     if split != "test":
-        notes.append(
-            "There is no test split. These are validation scores, which flatter: they also chose the epoch."
-        )
+        kept_last = "settings" in result and result["settings"]["training"]["keep"] == "last"
+        bias = "" if kept_last else ", which flatter: they also chose the epoch"
+        notes.append(f"There is no test split. These are validation scores{bias}.")
     if result["coverage"][split]["usable"] < result["coverage"][split]["videos"]:
         notes.append(f"Only {_coverage(result, split)} could be read. The others' queries count as misses.")
+    if words := result.get("unknown_words"):
+        blind = words["queries_with_no_known_word"]
+        if blind or words["unknown"] > MANY_UNKNOWN * words["words"]:
+            notes.append(
+                f"{words['unknown']:,} of the {words['words']:,} words in the {split} sentences have no "
+                f"vector and were left out. Sentences with no known word, whose answers are guesses: {blind:,}."
+            )
     return notes
 
 

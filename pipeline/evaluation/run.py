@@ -22,6 +22,7 @@ from hvsarn.pipeline.settings.schema import Settings
 from hvsarn.pipeline.store.store import Store
 from hvsarn.pipeline.training.folder import TrainedModel
 from hvsarn.pipeline.training.predict import predict
+from hvsarn.pipeline.vectors.table import WordTable
 
 PACKAGES = (
     *("hvsarn", "torch", "torchvision", "lightning", "numpy", "detectron2", "transformers"),
@@ -50,6 +51,7 @@ def evaluate_run(
         "split": name,
         **scorecard(split, answers, shuffled, blind),
         **facts,
+        "unknown_words": _unknown_words(model.words, split),
         "seed": settings.training.seed,
         "best_epoch": model.best_epoch,
         "settings": settings.model_dump(mode="json"),
@@ -64,6 +66,16 @@ def evaluate_run(
     write_predictions(results / "predictions.jsonl", split.queries, moments_of(answers))
     write_json(results / "examples.json", shown, indent=None)
     write_json(results / "metrics.json", metrics)
+
+
+def _unknown_words(words: WordTable, split: Split) -> dict[str, int]:
+    """Count what the model could not read in the scored sentences."""
+    encoded = [words.encode(query.text) for query in split.queries]
+    return {
+        "words": sum(len(sentence.rows) + len(sentence.unknown) for sentence in encoded),
+        "unknown": sum(len(sentence.unknown) for sentence in encoded),
+        "queries_with_no_known_word": sum(not sentence.rows for sentence in encoded),
+    }
 
 
 def _versions() -> dict[str, str]:

@@ -41,7 +41,7 @@ class Localizer:
         *,
         weights: str | Path | None = None,
         store: str | Path | None = None,
-        device: str | None = None,
+        device: str = "auto",
     ) -> "Localizer":
         """Open a model folder.
 

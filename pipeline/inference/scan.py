@@ -63,7 +63,7 @@ class Scan:
     def __init__(self, model: TrainedModel, rows: Sequence[int]) -> None:
         self._model = model
         self._sentence = Sentences([rows], model.words.vectors, model.device)
-        self._parts = MicroBatches.fitted(model.settings, model.device, WINDOWS_AT_ONCE)
+        self._parts = MicroBatches.fitted(model.settings, model.shape, model.device, WINDOWS_AT_ONCE)
 
     def _batch(self, windows: Sequence[Window]) -> Batch:
         read = [window.read() for window in windows]

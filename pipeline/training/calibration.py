@@ -65,7 +65,7 @@ def matcher_task(
     """Describe how the matcher is trained: a frame fits where its video is annotated with the sentence."""
     fits, trials = Fits(train), trial_pairs(val)
     vague = train.pairs.copy()
-    vague[:, 1] = train.sentences.extend(vague_sentences(train, fits))
+    vague[:, 1] = train.sentences.extend(vague_sentences(train, fits, parts))
 
     def plan(rng: np.random.Generator) -> list[Pairs]:
         some_vague = rng.permutation(vague)[: round(VAGUE_SHARE * len(vague))]

@@ -21,6 +21,7 @@ from hvsarn.pipeline.vectors.table import WordTable
 RESIDENT_CPU_BYTES = 1 << 30  # a larger split is streamed
 RESIDENT_GPU_SHARE = 0.25  # of the card's free memory
 BATCHES_AHEAD = 2
+AHEAD_BYTES = 1 << 30  # a larger batch is not read whole, but a part at a time as the parts are needed
 STATISTICS_BYTES = 1 << 29  # of features, from videos spread over the split
 
 
@@ -51,6 +52,7 @@ class Feed:
         rows = [words.encode(query.text).rows[:max_words] for query in self.queries]
         self.sentences = Sentences(rows, words.vectors, device)
         self.example = self._read(0) if self.keys else {}
+        self.video_bytes = sum(tensor.nbytes for tensor in self.example.values())
         self.waited_s = 0.0  # spent waiting for shards
         self._resident: Frames | None = None
         self._copies = torch.cuda.Stream(device) if device.type == "cuda" else None
@@ -74,16 +76,20 @@ class Feed:
         for name, tensor in self._read(video).items():
             frames[name].numpy()[row] = tensor.numpy()  # torch would start a team of threads in each reader
 
+    def _load(self, videos: Indices) -> Frames:
+        frames = self._allocate(len(videos), self.device)
+        for row, video in enumerate(videos):
+            for name, tensor in self._read(video).items():
+                frames[name][row] = tensor
+        return frames
+
     def keep_if_small(self) -> None:
         """Hold every video on the device, if that leaves most of it free."""
-        size = len(self.keys) * sum(tensor.nbytes for tensor in self.example.values())
+        size = len(self.keys) * self.video_bytes
         on_gpu = self.device.type == "cuda"
         room = RESIDENT_GPU_SHARE * torch.cuda.mem_get_info(self.device)[0] if on_gpu else RESIDENT_CPU_BYTES
         if 0 < size <= room:
-            self._resident = self._allocate(len(self.keys), self.device)
-            for video in range(len(self.keys)):
-                for name, tensor in self._read(video).items():
-                    self._resident[name][video] = tensor
+            self._resident = self._load(np.arange(len(self.keys)))
 
     def statistics(self) -> tuple[Tensor, Tensor]:
         """Return the mean and standard deviation [F] of the features, leaving out padding."""
@@ -116,9 +122,12 @@ class Feed:
         try:
             for pairs in batches:
                 videos, rows = runs(pairs[:, 0])
-                frames = self._allocate(len(videos), pinned=self._copies is not None)
-                reads = [pool.submit(self._fill, frames, row, video) for row, video in enumerate(videos)]
-                pending.append((Step(self, pairs, frames, rows), reads))
+                if len(videos) * self.video_bytes > AHEAD_BYTES:
+                    pending.append((Step(self, pairs, None, pairs[:, 0]), []))
+                else:
+                    frames = self._allocate(len(videos), pinned=self._copies is not None)
+                    reads = [pool.submit(self._fill, frames, row, video) for row, video in enumerate(videos)]
+                    pending.append((Step(self, pairs, frames, rows), reads))
                 if len(pending) > BATCHES_AHEAD:
                     yield self._wait(*pending.popleft())
             while pending:
@@ -133,8 +142,10 @@ class Feed:
         self.waited_s += time.perf_counter() - start
         return step
 
-    def on_device(self, frames: Frames, rows: Indices) -> Frames:
+    def on_device(self, frames: Frames | None, rows: Indices) -> Frames:
         """Return the given rows of a step's videos, on the device."""
+        if frames is None:
+            return self._load(rows)
         if frames is self._resident:
             index = upload(rows, self.device)
             return {name: tensor.index_select(0, index) for name, tensor in frames.items()}
@@ -152,12 +163,12 @@ class Feed:
 
 @dataclass(frozen=True)
 class Step:
-    """One batch whose videos have been read. Any slice of it can be given to a network."""
+    """One batch and its videos. Any slice of it can be given to a network."""
 
     feed: Feed
     pairs: Pairs
-    frames: Frames
-    rows: Indices  # [n] each pair's row of `frames`
+    frames: Frames | None  # None if too large to hold
+    rows: Indices  # [n] each pair's row of `frames`, or else its video
 
     def batch(self, part: slice) -> Batch:
         rows, video_index = runs(self.rows[part])

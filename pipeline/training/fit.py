@@ -116,7 +116,7 @@ def train(
         torch.manual_seed(training.seed)
         network = build_network(settings, shape, label_table)
         network.set_feature_statistics(*statistics)
-        parts = MicroBatches.fitted(settings, fabric.device, training.batch_size)
+        parts = MicroBatches.fitted(settings, shape, fabric.device, training.batch_size)
         task = localiser_task(fabric, network, training, train_feed, val_feed, parts)
         outcome = run_epochs(fabric, task, parts, scratch)
         matcher = None
@@ -124,10 +124,10 @@ def train(
             torch.manual_seed(training.seed)
             matcher = Matcher(shape)
             matcher.standardise.fit(*statistics)
-            whole = MicroBatches(BATCH_SIZE)
+            matcher_parts = MicroBatches.fitted(settings, shape, fabric.device, BATCH_SIZE)
             schedule = matcher_settings(training, len(train_feed.queries))
-            task = matcher_task(matcher, schedule, train_feed, val_feed, whole)
-            run_epochs(fabric, task, whole, scratch)
+            task = matcher_task(matcher, schedule, train_feed, val_feed, matcher_parts)
+            run_epochs(fabric, task, matcher_parts, scratch)
     TrainedModel(
         settings=settings,
         provenance=provenance,

@@ -106,8 +106,8 @@ class TrainedModel:
                 _link(labels, temporary / LABELS)
 
     @classmethod
-    def load(cls, folder: Path, device: str | torch.device | None = None) -> "TrainedModel":
-        """Read a model folder onto `device`: by default a GPU, if there is one."""
+    def load(cls, folder: Path, device: str | None = None) -> "TrainedModel":
+        """Read a folder onto `device`. "auto" is a GPU if there is one; None also obeys `device: cpu`."""
         if not (folder / DESCRIPTION).is_file():
             inner = folder / "model"
             fix = (
@@ -122,8 +122,11 @@ class TrainedModel:
             raise UserError(
                 f"The model folder {folder} is damaged or incomplete ({error}). Copy or train it again."
             ) from error
+        device = device or ("cpu" if model.settings.training.device == "cpu" else "auto")
+        if device == "auto":
+            device = "cuda" if torch.cuda.is_available() else "cpu"
         for network in filter(None, (model.network, model.matcher)):
-            network.to(device or ("cuda" if torch.cuda.is_available() else "cpu")).eval()
+            network.to(device).eval()
         return model
 
     @classmethod

@@ -7,15 +7,18 @@ from typing import TypeVar
 
 import torch
 
+from hvsarn.models.config import InputShape
 from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.settings.schema import Settings
 
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
-# A process that outgrows main memory is killed, with no error to retry on. This many node values
-# (queries x T x K x D) take about 3 GB in a training step.
-CPU_NODE_VALUES = 1 << 24
+# A process that outgrows main memory is killed, with no error to retry on. So a CPU's share is estimated.
+CPU_BYTES = 3 << 30
+BYTES_PER_NODE_VALUE = 170  # T x K x D of them a query, in a training step
+BYTES_PER_FEATURE = 18  # T x K x F, as float32 copies
+BYTES_PER_FRAME_PAIR = 100  # T x T
 
 
 class MicroBatches:
@@ -25,13 +28,16 @@ class MicroBatches:
         self.size = size
 
     @classmethod
-    def fitted(cls, settings: Settings, device: torch.device, batch_size: int) -> "MicroBatches":
+    def fitted(
+        cls, settings: Settings, shape: InputShape, device: torch.device, batch_size: int
+    ) -> "MicroBatches":
         if settings.training.micro_batch_size:
             return cls(settings.training.micro_batch_size)
         if device.type == "cuda":
             return cls(batch_size)
-        nodes = settings.frames * (2 if settings.dataset.features else settings.detector.boxes)
-        return cls(max(1, CPU_NODE_VALUES // (nodes * settings.model.width)))
+        nodes = shape.frames * (settings.detector.boxes if shape.classes else 1)
+        node_bytes = BYTES_PER_NODE_VALUE * settings.model.width + BYTES_PER_FEATURE * shape.feature_width
+        return cls(max(1, CPU_BYTES // (nodes * node_bytes + BYTES_PER_FRAME_PAIR * shape.frames**2)))
 
     def run(self, count: int, work: Callable[[list[slice]], Result]) -> Result:
         """Call `work` with slices that cover `count` queries. It must be safe to start again."""

@@ -6,8 +6,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from hvsarn.models.batch import Batch
 from hvsarn.pipeline.training.batches import Pairs, ordered_batches
 from hvsarn.pipeline.training.feed import Feed
+from hvsarn.pipeline.training.memory import MicroBatches
+from hvsarn.pipeline.training.predict import BATCH_SIZE, apply
 
 NEGATIVES = 2  # sentences from other videos for each of a video's own
 RARE = 50  # a word's effect is shrunk as if it had this many more uses with none
@@ -39,30 +42,33 @@ def random_pairs(pairs: Pairs, feed: Feed, rng: np.random.Generator) -> Pairs:
     return np.stack([videos, rng.integers(len(feed.queries), size=len(videos))], axis=1)
 
 
-def _word_effects(feed: Feed, fits: Fits) -> NDArray[np.float64]:
+def _frame_means(batch: Batch) -> NDArray[np.float32]:
+    """Return [B, T, F]."""
+    return batch.features.mean(dim=2, dtype=torch.float32)[batch.video_index].cpu().numpy()
+
+
+def _word_effects(feed: Feed, fits: Fits, parts: MicroBatches) -> NDArray[np.float64]:
     """Return, by word id, how far the moments described with that word look from the average moment."""
     ids = feed.sentences.ids
     sums = np.zeros((max(map(max, ids)) + 1, feed.example["features"].shape[-1]))
     uses, total = np.zeros((len(sums), 1)), np.zeros(sums.shape[1])
-    for step in feed.steps(ordered_batches(feed.pairs, 16)):
-        batch = step.batch(slice(None))
-        frames = batch.features.mean(dim=2, dtype=torch.float32)[batch.video_index].cpu().numpy()  # [B, T, F]
-        for query, weights, features in zip(step.pairs[:, 1], fits.of(step.pairs), frames, strict=True):
-            moment, words = weights @ features / max(weights.sum(), 1), list(set(ids[query]))
-            sums[words] += moment
-            uses[words] += 1
-            total += moment
+    for query, frames in apply(_frame_means, feed, ordered_batches(feed.pairs, BATCH_SIZE), parts):
+        [weights], words = fits.of(feed.pairs[[query]]), list(set(ids[query]))
+        moment = weights @ frames / max(weights.sum(), 1)
+        sums[words] += moment
+        uses[words] += 1
+        total += moment
     effects: NDArray[np.float64] = np.square((sums - uses * total / len(feed.pairs)) / (uses + RARE)).sum(1)
     return effects
 
 
-def vague_sentences(feed: Feed, fits: Fits) -> list[tuple[int, ...]]:
+def vague_sentences(feed: Feed, fits: Fits, parts: MicroBatches) -> list[tuple[int, ...]]:
     """Return each query without the word that says most about the picture.
 
     Unknown words are left out of a search, which turns "a giraffe is visible" into "a is visible". Unless it
     is shown such sentences as negatives, the matcher finds them everywhere.
     """
-    effects, vague = _word_effects(feed, fits), []
+    effects, vague = _word_effects(feed, fits, parts), []
     for sentence in feed.sentences.ids:
         telling = max(sentence, key=effects.__getitem__)
         vague.append(tuple(word for word in sentence if word != telling) or (0,))

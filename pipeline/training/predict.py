@@ -26,7 +26,7 @@ Candidates = NDArray[np.float32]  # [n, 3] start, end, score
 Proposal = tuple[Candidates, NDArray[np.float32] | None]  # in fractions of the video; attention [T, K]
 
 BATCH_SIZE = 64
-CANDIDATES = 300
+CANDIDATES = 1200  # wide anchors overlap so much that fewer can leave under five moments
 MOMENTS = 10
 SUPPRESSION_IOU = 0.5
 
@@ -100,7 +100,7 @@ def predict(
 ) -> list[Answer | None]:
     """Answer each query, in float32 as `locate` does. A query whose video is missing gets None."""
     feed = Feed(store, split, model.words, model.device, shuffle_frames=shuffle_frames)
-    parts = MicroBatches.fitted(model.settings, model.device, BATCH_SIZE)
+    parts = MicroBatches.fitted(model.settings, model.shape, model.device, BATCH_SIZE)
     batches = ordered_batches(feed.pairs, BATCH_SIZE)
     answers: list[Answer | None] = [None] * len(split.queries)
     for query, (candidates, attention) in apply(partial(propose, model.network), feed, batches, parts):

@@ -8,10 +8,12 @@ from hvsarn.pipeline.evaluation.examples import choose_examples
 from hvsarn.pipeline.evaluation.metrics import METRICS, score
 from hvsarn.pipeline.evaluation.paper import TABLE_1, table_2
 from hvsarn.pipeline.evaluation.predictions import read_predictions
+from hvsarn.pipeline.evaluation.results import cautions
 from hvsarn.pipeline.evaluation.summary import summary
 from hvsarn.pipeline.files import read_json, write_json
 from hvsarn.pipeline.records import Answer, Moment, Query
-from tests.evaluation.toy import scored_run
+from hvsarn.pipeline.vectors.table import tokenize
+from tests.evaluation.toy import SCRIPT, scored_run
 
 
 @pytest.fixture(scope="module")
@@ -128,3 +130,17 @@ def test_one_seed_has_no_spread_and_another_dataset_no_claims(tmp_path, metrics)
     assert (row["std"], row["paper"]) == (None, {})
     assert "| GCN | 1 | 30.0 | " in text
     assert "claim" not in text
+
+
+def test_unknown_words_are_counted_and_a_kept_last_epoch_is_not_called_chosen(tmp_path):
+    metrics = read_json(scored_run(tmp_path, scored="val").results / "metrics.json")
+    words = 12 * len(tokenize(f"opens {SCRIPT}"))
+    assert metrics["unknown_words"] == {
+        "words": words,
+        "unknown": words - 12,
+        "queries_with_no_known_word": 0,
+    }
+    assert f"{words - 12} of the {words} words in the val sentences" in cautions(metrics)[-1]
+    assert "chose the epoch" in cautions(metrics)[0]
+    metrics["settings"]["training"]["keep"] = "last"
+    assert "chose the epoch" not in cautions(metrics)[0]

@@ -8,6 +8,7 @@ from hvsarn.pipeline.settings.training import TrainingSettings
 from hvsarn.pipeline.training import feed
 from hvsarn.pipeline.training.batches import runs, shuffled_batches
 from hvsarn.pipeline.training.calibration import choose_threshold, trial_pairs
+from hvsarn.pipeline.training.memory import MicroBatches
 from hvsarn.pipeline.training.negatives import Fits, vague_sentences
 from hvsarn.pipeline.training.optimiser import learning_rate
 from hvsarn.pipeline.vectors.table import WordTable
@@ -44,6 +45,14 @@ def test_streaming_trains_the_same_model(toy, tmp_path, monkeypatch):
     )
 
 
+def test_a_batch_too_large_to_read_ahead_is_read_part_by_part(toy, monkeypatch):
+    train = feed_of(toy, "train")
+    monkeypatch.setattr(feed, "AHEAD_BYTES", 3 * train.video_bytes)
+    small, large = train.steps([train.pairs[:12], train.pairs])
+    assert (len(small.frames["features"]), large.frames) == (3, None)
+    torch.testing.assert_close(vars(large.batch(slice(2, 9))), vars(small.batch(slice(2, 9))), rtol=0, atol=0)
+
+
 def test_statistics_leave_out_padding(toy):
     real = np.stack([toy.store.read(key).features[:, :2] for key in toy.splits["train"].keys]).astype(float)
     mean, std = feed_of(toy, "train").statistics()
@@ -69,7 +78,7 @@ def test_a_video_annotated_with_a_sentence_is_never_its_negative(toy):
 
 def test_a_vague_sentence_lacks_the_word_that_names_the_thing(toy):
     train, words = feed_of(toy, "train"), WordTable.load(toy.words)
-    vague = train.sentences.extend(vague_sentences(train, Fits(train)))
+    vague = train.sentences.extend(vague_sentences(train, Fits(train), MicroBatches(5)))
     vectors = train.sentences.batch(np.array(vague), {"features": None}, np.zeros(len(vague), int)).words
     kept = {words.words[row] for row in vectors.sum(dim=(0, 1)).nonzero()}  # the vectors are one-hot
     assert kept == {"a", "the", "appears"}

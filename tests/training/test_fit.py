@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from hvsarn.pipeline.errors import UserError
@@ -46,6 +47,11 @@ def test_tensorboard_gets_every_epoch(model, run):
     events = EventAccumulator(str(run / "scratch/tensorboard/localiser")).Reload()
     losses = [event.value for event in events.Scalars("train_loss")]
     assert losses == pytest.approx([row["train_loss"] for row in model.history])
+
+
+def test_a_run_kept_on_the_cpu_is_scored_there(model, run, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    assert TrainedModel.load(run / "model").device.type == "cpu"
 
 
 def test_the_word_table_is_not_copied(toy, model, run):
