@@ -1,6 +1,8 @@
 # mypy: disable-error-code="no-untyped-call"
 """The operations that touch every node or every pair of nodes, each by its device's fastest route."""
 
+import os
+import shutil
 from functools import cache
 from importlib.util import find_spec
 
@@ -11,17 +13,18 @@ from hvsarn.models.tiles import TiledScores
 
 
 @cache
-def _has_kernels(device: torch.device) -> bool:
-    """Tell whether Triton is installed and supports this device."""
+def has_triton(device: torch.device) -> bool:
+    """Tell whether Triton kernels can run here. Their launchers need a C compiler, which nodes may lack."""
     return (
         device.type == "cuda"
         and find_spec("triton") is not None
+        and any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang")))
         and torch.cuda.get_device_capability(device) >= (8, 0)
     )
 
 
 def _fused(tensor: Tensor) -> bool:
-    return tensor.dtype != torch.float64 and _has_kernels(tensor.device)  # the kernels work in float32
+    return tensor.dtype != torch.float64 and has_triton(tensor.device)  # the kernels work in float32
 
 
 def split_terms(terms: Tensor, sizes: list[int]) -> list[Tensor]:

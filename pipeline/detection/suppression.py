@@ -1,26 +1,17 @@
 """Non-maximum suppression of boxes, for a batch of frames at once."""
 
-import os
-import shutil
-from functools import cache
-from importlib.util import find_spec
-
 import torch
 from torch import Tensor
 
+from hvsarn.models.operators import has_triton
+
 SELECTION_IOUS = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
-
-
-@cache
-def _has_triton() -> bool:
-    """Triton builds each kernel's launcher with the C compiler, which compute nodes may lack."""
-    return find_spec("triton") is not None and any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang")))
 
 
 def suppress(boxes: Tensor, valid: Tensor, iou: float, count: int) -> Tensor:
     """Return the places [B, count] of the first survivors among boxes [B, N, 4], best first; -1 pads."""
     kept = torch.full((len(boxes), count), -1, device=boxes.device)
-    if boxes.is_cuda and _has_triton():
+    if has_triton(boxes.device):
         from hvsarn.pipeline.detection.suppression_kernel import fill_survivors
 
         fill_survivors(boxes, valid, iou, kept)

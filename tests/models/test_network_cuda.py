@@ -52,7 +52,7 @@ def test_sizes_that_fill_no_block(width, boxes):
 
 @pytest.mark.parametrize("half", [False, True], ids=["float32", "bfloat16"])
 def test_without_triton(monkeypatch, half):
-    monkeypatch.setattr(operators, "_has_kernels", lambda device: False)
+    monkeypatch.setattr(operators, "has_triton", lambda device: False)
     assert_near_twin(make_network(), *make_batch(), half=half)
 
 
