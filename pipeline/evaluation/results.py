@@ -57,7 +57,7 @@ def cautions(result: Mapping[str, Any]) -> list[str]:
         if blind or words["unknown"] > MANY_UNKNOWN * words["words"]:
             notes.append(
                 f"{words['unknown']:,} of the {words['words']:,} words in the {split} sentences have no "
-                f"vector and were left out. Sentences with no known word, whose answers are guesses: {blind:,}."
+                f"vector and were left out. Sentences with no known word, answered by guess: {blind:,}."
             )
     return notes
 
