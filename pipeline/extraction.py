@@ -55,12 +55,12 @@ def extract(store: Store, sources: Sequence[Source], load: Callable[[], Detector
     new = waiting = [
         source for source in {s.keys: s for s in sources}.values() if not _settled(store, source)
     ]
-    with tqdm(total=len(waiting), desc="Detecting", unit="video", disable=not waiting) as progress:
-        while waiting:
-            busy = _Pass(store, load, progress.update).run(waiting)
-            if len(busy) == len(waiting):
-                time.sleep(1)
-            waiting = busy
+    progress = _Progress(len(new))
+    while waiting:
+        busy = _Pass(store, load, progress).run(waiting)
+        if len(busy) == len(waiting):
+            time.sleep(1)
+        waiting = busy
     keys = [key for source in sources for key in source.keys]
     if any(key in store and not store.place(key) for key in keys):
         store.pack(keys)
@@ -72,11 +72,25 @@ def _settled(store: Store, source: Source) -> bool:
     return all(key in store for key in source.keys) or store.failure(source.keys[0]) is not None
 
 
+class _Progress:
+    """A line for each video, with the pace and the time left. A bar would litter a job's log."""
+
+    def __init__(self, total: int) -> None:
+        self.done, self.total, self.start = 0, total, time.monotonic()
+
+    def advance(self, detected: Path | None = None) -> None:
+        self.done += 1
+        if detected:
+            elapsed, layout = time.monotonic() - self.start, "{n}/{total}, {rate_fmt}, {remaining} left"
+            meter = tqdm.format_meter(self.done, self.total, elapsed, unit="video", bar_format=layout)
+            logger.info("[%s] Detected %s", meter, detected)
+
+
 class _Pass:
     """One pass over the sources. Decoding runs ahead of the network, and saving runs behind it."""
 
-    def __init__(self, store: Store, load: Callable[[], Detector], advance: Callable[[], object]) -> None:
-        self.store, self.load, self.advance = store, load, advance
+    def __init__(self, store: Store, load: Callable[[], Detector], progress: _Progress) -> None:
+        self.store, self.load, self.progress = store, load, progress
         self.claimed: deque[tuple[Source, BaseFileLock]] = deque()
         self.busy: list[Source] = []
         self.writer = ThreadPoolExecutor(1)
@@ -96,10 +110,11 @@ class _Pass:
                 source, lock = self.claimed.popleft()
                 try:
                     self._detect(source, decoding)
+                    self.progress.advance(source.path)
                 except VideoError as error:
                     self._behind(self._save_failure, source, error)
+                    self.progress.advance()
                 self._behind(lock.release)
-                self.advance()
             for write in self.writes:
                 write.result()
         if self.seconds:
@@ -118,7 +133,7 @@ class _Pass:
             self.store.refresh()
             if _settled(self.store, source):
                 lock.release()
-                self.advance()
+                self.progress.advance()
             else:
                 self.claimed.append((source, lock))
                 yield source.path, self.store.recipe.frames * source.segments
@@ -142,7 +157,6 @@ class _Pass:
                 raise UserError(f"{source.path}: {error}") from error
             self._behind(self._save, source, key, duration_s, times, features, objects)
             self.seconds.append(time.monotonic() - start)
-        logger.info("Detected %s", source.path)
 
     def _behind(self, work: Callable[..., object], *arguments: object) -> None:
         while self.writes and (self.writes[0].done() or len(self.writes) > 2):

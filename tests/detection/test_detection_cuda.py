@@ -33,7 +33,7 @@ def test_shared_windows_equal_roi_pool():
 @pytest.mark.parametrize(("size", "iou", "count"), [(6000, 0.7, 300), (300, 0.3, 200), (40, 1.0, 36)])
 def test_suppression_equals_torchvision(monkeypatch, triton, size, iou, count):
     if not triton:
-        monkeypatch.setattr(suppression, "_has_triton", lambda: False)
+        monkeypatch.setattr(suppression, "has_triton", lambda device: False)
     helpers.check_suppression("cuda", size, iou, count)
 
 
