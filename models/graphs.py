@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hvsarn.models.operators import mix
+
 
 def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     """Normalise the last axis over the places that `mask` marks. With none marked, every weight is 0."""
@@ -16,7 +18,7 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
 
 def weighted_sum(weights: Tensor, nodes: Tensor) -> Tensor:
     """Reduce [..., K] and [..., K, D] to [..., D]."""
-    return (weights.unsqueeze(-2) @ nodes).squeeze(-2)
+    return mix(weights.unsqueeze(-2), nodes).squeeze(-2)
 
 
 class _RepeatRows(torch.autograd.Function):

@@ -231,3 +231,75 @@ class FusedGate(torch.autograd.Function):
         for_nodes, for_node_drive, for_graph_drive = map(torch.empty_like, inputs)
         _launch_gate(*inputs, for_nodes, grad.contiguous(), for_node_drive, for_graph_drive)
         return for_nodes, for_node_drive, for_graph_drive
+
+
+@triton.jit
+def _mix(
+    weights,
+    nodes,
+    result,
+    start,
+    upstream,
+    for_weights,
+    node_stride,
+    start_stride,
+    sums: tl.constexpr,
+    count: tl.constexpr,
+    width: tl.constexpr,
+    sum_block: tl.constexpr,
+    node_block: tl.constexpr,
+):
+    """Make one graph's weighted sums. Given `upstream`, write gradients instead, the nodes' to `result`."""
+    graph = tl.program_id(0).to(tl.int64)
+    row, node = tl.arange(0, sum_block)[:, None], tl.arange(0, node_block)
+    square = (graph * sums + row) * count + node[None, :]
+    filled = (row < sums) & (node[None, :] < count)
+    held = tl.load(weights + square, filled, other=0.0).to(nodes.dtype.element_ty)
+    total = tl.zeros((sum_block, node_block), tl.float32)
+    for first in range(0, width, 128):
+        column = first + tl.arange(0, 128)[None, :]
+        real_node, real_row = (node[:, None] < count) & (column < width), (row < sums) & (column < width)
+        values = tl.load(nodes + (graph * count + node[:, None]) * node_stride + column, real_node, other=0.0)
+        if upstream is None:
+            mixed = tl.dot(held, values, input_precision="ieee")
+            if start is not None:
+                mixed += _load(start + (graph * sums + row) * start_stride + column, real_row)
+            tl.store(result + (graph * sums + row) * width + column, mixed, real_row)
+        else:
+            grad = tl.load(upstream + (graph * sums + row) * width + column, real_row, other=0.0)
+            for_values = tl.dot(tl.trans(held), grad, input_precision="ieee")
+            tl.store(result + (graph * count + node[:, None]) * width + column, for_values, real_node)
+            total += tl.dot(grad, tl.trans(values), input_precision="ieee")
+    if upstream is not None:
+        tl.store(for_weights + square, total, filled)
+
+
+def _launch_mix(
+    weights: Tensor, nodes: Tensor, result: Tensor, start: Tensor | None, *more: Tensor | None
+) -> None:
+    sums, count = weights.shape[-2:]
+    strides = _node_stride(nodes), 0 if start is None else _node_stride(start)
+    blocks = (max(16, triton.next_power_of_2(size)) for size in (sums, count))
+    with torch.cuda.device_of(nodes):
+        _mix[(weights.numel() // (sums * count),)](
+            weights, nodes, result, start, *more, *strides, sums, count, nodes.shape[-1], *blocks
+        )
+
+
+class FusedMix(torch.autograd.Function):
+    """start + weights [..., R, K] @ nodes [..., K, D], for a K too small for the library's products."""
+
+    @staticmethod
+    def forward(ctx: Any, weights: Tensor, nodes: Tensor, start: Tensor | None) -> Tensor:
+        weights = weights.contiguous()
+        ctx.save_for_backward(weights, nodes)
+        mixed = nodes.new_empty(*weights.shape[:-1], nodes.shape[-1])
+        _launch_mix(weights, nodes, mixed, start, None, None)
+        return mixed
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        weights, nodes = ctx.saved_tensors
+        for_weights, for_nodes = torch.empty_like(weights), nodes.new_empty(nodes.shape)
+        _launch_mix(weights, nodes, for_nodes, None, grad.contiguous(), for_weights)
+        return for_weights, for_nodes, grad if ctx.needs_input_grad[2] else None

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from hvsarn.models.graphs import Graphs, masked_softmax, weighted_sum
-from hvsarn.models.operators import edge_scores, gate, gate_nodes, read_scores, split_terms
+from hvsarn.models.operators import edge_scores, gate, gate_nodes, mix, read_scores, split_terms
 
 
 class AdditiveAttention(nn.Module):
@@ -63,9 +63,9 @@ class GraphMemory(nn.Module):
         terms = graphs.mapped(self.from_node.weight).evaluated()
         keys, targets, sources, own, sent = split_terms(terms.nodes, self.sizes)
         scores = edge_scores(targets, sources, self.edge_bias, self.edge_score.weight[0])
-        received = masked_softmax(scores, terms.neighbours()) @ sent  # H c, since H commutes with eq. 6's sum
+        drive = mix(masked_softmax(scores, terms.neighbours()), sent, own)  # H commutes with eq. 6's sum
 
         graphs = graphs.unshared()
         state = self.controller(state, Graphs(keys, terms.mask, terms.owners), graphs.nodes)
-        nodes = gate_nodes(graphs.nodes, terms.per_query(own + received), self.from_state(state))
+        nodes = gate_nodes(graphs.nodes, terms.per_query(drive), self.from_state(state))
         return Graphs(nodes, graphs.mask), state

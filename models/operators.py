@@ -11,6 +11,8 @@ from torch import Tensor
 
 from hvsarn.models.tiles import TiledScores
 
+SMALL_GRAPH = 32  # nodes, whose weights one program can hold
+
 
 @cache
 def has_triton(device: torch.device) -> bool:
@@ -57,6 +59,16 @@ def read_scores(asked: Tensor, keys: Tensor, weight: Tensor) -> Tensor:
         scores: Tensor = FusedScores.apply(rows, keys.flatten(0, 1), torch.zeros_like(weight), weight, True)
         return scores.view(keys.shape[:-1])
     return (keys + asked.unsqueeze(-2)).tanh_() @ weight
+
+
+def mix(weights: Tensor, nodes: Tensor, start: Tensor | None = None) -> Tensor:
+    """Return `start` plus the weighted sums `weights` [..., R, K] @ `nodes` [..., K, D]."""
+    if _fused(nodes) and nodes.shape[-2] <= SMALL_GRAPH:
+        from hvsarn.models.kernels import FusedMix
+
+        mixed: Tensor = FusedMix.apply(weights, nodes, start)
+        return mixed
+    return weights @ nodes if start is None else start + weights @ nodes
 
 
 def gate(previous: Tensor, drive: Tensor) -> Tensor:

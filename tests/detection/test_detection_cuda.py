@@ -70,7 +70,7 @@ def test_an_overflow_inside_a_block_is_caught(weights, frames, tmp_path, block):
 
 
 def test_a_full_gpu_gives_the_same_result_in_smaller_batches(weights):
-    detector = replace(load_detector(DetectorSettings(proposals=8), weights), dtype=torch.float32)
+    detector = replace(load_detector(DetectorSettings(proposals=8, boxes=8), weights), dtype=torch.float32)
     frames = noise(16)
     expected, _ = detect_frames(detector, frames)
     torch.cuda.empty_cache()

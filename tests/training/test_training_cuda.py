@@ -26,6 +26,17 @@ def test_mixed_precision_learns_and_predicts_as_a_cpu_does(toy, tmp_path, monkey
     np.testing.assert_allclose(toy.candidates(model)[..., 2], on_cpu[..., 2], atol=5e-3)
 
 
+@pytest.mark.parametrize("bfloat16", [True, False], ids=["bfloat16", "float16"])
+def test_the_improved_preset_learns_and_predicts_as_a_cpu_does(toy, tmp_path, monkeypatch, bfloat16):
+    if not bfloat16:
+        monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
+    improved = {"preset": "improved", "width": 16, "feature_dropout": 0}
+    model = toy.train(tmp_path, device="cuda", model=improved, epochs=20)
+    assert model.history[model.best_epoch - 1]["val_R1@0.5"] >= 80
+    on_cpu = toy.candidates(TrainedModel.load(tmp_path / "model", "cpu"))
+    np.testing.assert_allclose(toy.candidates(model)[:, 0, 2], on_cpu[:, 0, 2], atol=5e-3)
+
+
 def test_streamed_batches_equal_resident_ones(toy):
     words = WordTable.load(toy.words)
     streamed, resident = (

@@ -81,9 +81,9 @@ class Toy:
             LabelTable(names, np.eye(5, dtype=np.float32), np.zeros((0, 5), np.float32)).save(labels)
         return cls(folder, store, splits, words, labels if objects else None)
 
-    def settings(self, dropout=0.2, **training):
+    def settings(self, dropout=0.2, model=None, **training):
         training = {"epochs": 3, "batch_size": 16, "learning_rate": 0.01, "device": "cpu"} | training
-        model = {"preset": "paper", "width": 16, "steps": 1, "dropout": dropout}
+        model = model or {"preset": "paper", "width": 16, "steps": 1, "dropout": dropout}
         return Settings(dataset={"name": "toy"}, frames=FRAMES, model=model, training=training)
 
     def train(self, run, calibrate=False, provenance=None, **settings):
