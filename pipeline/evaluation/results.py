@@ -10,7 +10,6 @@ from hvsarn.pipeline.files import read_json
 FORMAT_VERSION = 1
 MANY_UNKNOWN = 0.02  # share of the scored words
 
-MODEL = "HVSARN"
 BASELINES = {
     "frames_shuffled": "Frames shuffled",
     "sentence_only": "Sentence only (blind)",
@@ -27,6 +26,12 @@ def read_result(path: Path) -> dict[str, Any]:
             f"{FORMAT_VERSION}. Delete it, and run again."
         )
     return result
+
+
+def model_name(result: Mapping[str, Any]) -> str:
+    """Only the `paper` preset is HVSARN: another network's scores must not pass for its."""
+    preset = result["settings"]["model"]["preset"]
+    return "HVSARN" if preset == "paper" else f"{preset.capitalize()} preset"
 
 
 def scored_videos(result: Mapping[str, Any]) -> str:

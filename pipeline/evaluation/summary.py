@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from hvsarn.pipeline.evaluation.metrics import METRICS
-from hvsarn.pipeline.evaluation.results import BASELINES, MODEL, cautions, read_result, scored_videos
+from hvsarn.pipeline.evaluation.results import BASELINES, cautions, model_name, read_result, scored_videos
 
 
 def score_table(rows: Mapping[str, Mapping[str, float]], decimals: int = 1) -> str:
@@ -18,7 +18,9 @@ def score_table(rows: Mapping[str, Mapping[str, float]], decimals: int = 1) -> s
 def summary(results: Path) -> str:
     """Return a run's scores beside the baselines, one typical answer, and the report's path."""
     metrics = read_result(results / "metrics.json")
-    rows = {MODEL: metrics} | {label: metrics["baselines"][key] for key, label in BASELINES.items()}
+    rows = {model_name(metrics): metrics} | {
+        label: metrics["baselines"][key] for key, label in BASELINES.items()
+    }
     parts = [
         f"{metrics['dataset']}: {metrics['queries']:,} queries on {scored_videos(metrics)}",
         score_table(rows),

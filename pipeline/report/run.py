@@ -12,9 +12,9 @@ from hvsarn.pipeline.evaluation.metrics import METRICS
 from hvsarn.pipeline.evaluation.paper import CAVEAT, TABLE_1
 from hvsarn.pipeline.evaluation.results import (
     BASELINES,
-    MODEL,
     cautions,
     describe,
+    model_name,
     provenance,
     read_result,
     scored_videos,
@@ -52,7 +52,7 @@ def write_report(results: Path, store: Store, keys: Mapping[str, str], videos: M
     dataset = metrics["dataset"]
     names = LabelNames(**shown["label_names"]) if shown["label_names"] else None
 
-    rows = [Row("ours", MODEL, metrics, metrics["intervals"])]
+    rows = [Row("ours", model_name(metrics), metrics, metrics["intervals"])]
     for key, label in BASELINES.items():
         rows.append(Row(key, label, metrics["baselines"][key], metrics["baselines"][key]["intervals"]))
     paper = Row("paper", "Paper's claim", TABLE_1[dataset]) if dataset in TABLE_1 else None
@@ -70,7 +70,7 @@ def write_report(results: Path, store: Store, keys: Mapping[str, str], videos: M
         headline=("R1@0.3", "R1@0.5", "mIoU") if dataset == "tacos" else tuple(VALIDATION),
         rows=rows,
         rival=max((row for row in rows if row.kind in BLIND), key=lambda row: row.scores["R1@0.5"]),
-        steps=Row("steps", f"{MODEL}, step-based protocol", metrics["step_protocol"]),
+        steps=Row("steps", f"{model_name(metrics)}, step-based protocol", metrics["step_protocol"]),
         paper=paper,
         caveat=CAVEAT,
         title=TITLES.get(dataset, dataset),
