@@ -64,6 +64,8 @@ def extract(store: Store, sources: Sequence[Source], load: Callable[[], Detector
     keys = [key for source in sources for key in source.keys]
     if any(key in store and not store.place(key) for key in keys):
         store.pack(keys)
+    if new:
+        store.refresh()  # another process may have packed what it shared with this one
     if changed := [source.path for source in new if not _settled(store, source)]:
         raise UserError(f"{changed[0]} changed or went away during the run. Run the same command again.")
 
