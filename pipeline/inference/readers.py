@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from hvsarn.pipeline.datasets.library import VIDEO_SUFFIXES
+from hvsarn.pipeline.datasets.library import FEATURE_SUFFIXES, VIDEO_SUFFIXES
 from hvsarn.pipeline.detection.detector import Detector, load_detector
 from hvsarn.pipeline.detection.sources import detector_downloads, weights_path, weights_sha256
 from hvsarn.pipeline.errors import UserError
@@ -38,7 +38,7 @@ def _folder(settings: Settings, key: str) -> Path:
 class VideoReader:
     """Decodes and detects videos into the workflow's store, once each."""
 
-    suffixes = tuple(VIDEO_SUFFIXES)
+    suffixes = VIDEO_SUFFIXES
 
     def __init__(self, model: TrainedModel, store: Path | None, weights: Path | None) -> None:
         self._model, self._trained_with = model, model.provenance["detector"]
@@ -120,7 +120,7 @@ def _resampled(path: Path, frames: int, _version: str) -> NDArray[np.float16]:
 class FeatureReader:
     """Reads one file of frame features for each video, for a model that was trained on such."""
 
-    suffixes = (".npy", ".npz", ".h5", ".hdf5")
+    suffixes = FEATURE_SUFFIXES
 
     def __init__(self, model: TrainedModel) -> None:
         self._model = model

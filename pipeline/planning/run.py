@@ -11,7 +11,7 @@ from typing import Any
 from filelock import BaseFileLock, FileLock, Timeout
 
 from hvsarn.models.config import ABLATIONS
-from hvsarn.pipeline.datasets.catalog import annotation_downloads, annotation_files, video_advice
+from hvsarn.pipeline.datasets.catalog import SPLITS, annotation_downloads, annotation_files, video_advice
 from hvsarn.pipeline.datasets.library import FEATURE_SUFFIXES, list_files
 from hvsarn.pipeline.detection.sources import detector_downloads, weights_path
 from hvsarn.pipeline.errors import UserError
@@ -125,7 +125,7 @@ class Run:
             raise UserError(
                 f"dataset.videos: there are no videos in {self.library}. {video_advice(dataset.name)}"
             )
-        named = {f"dataset.{split}": getattr(dataset, split) for split in ("train", "val", "test")}
+        named = {f"dataset.{split}": getattr(dataset, split) for split in SPLITS}
         if not self.imported:
             named |= {
                 f"detector.{k}": getattr(settings.detector, k) for k in ("weights", "objects", "attributes")
