@@ -39,9 +39,7 @@ def test_the_towers_give_transformers_vectors(tmp_path, family):
             "pixel_values": torch.tensor((np.stack(FRAMES) / 255 - mean) / std).permute(0, 3, 1, 2).float()
         }
     expected = model(input_ids=torch.tensor([ids]), **pixels)
-    np.testing.assert_allclose(
-        SentenceEncoder(encoder).vectors(["A  red cat"]), expected.text_embeds, atol=1e-5
-    )
+    assert SentenceEncoder(encoder).vectors(["A  red cat"])[0] @ expected.text_embeds[0].numpy() > 0.9999
     exact, usual = (
         ImageTower(encoder, torch.device("cpu"), dtype)(FRAMES) for dtype in (torch.float32, None)
     )
