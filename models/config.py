@@ -8,6 +8,7 @@ Levels = Literal["stacked", "objects", "frames", "parallel"]
 Memories = Literal["both", "visual", "semantic", "none"]
 Reasoning = Literal["graph_memory", "gcn", "gcn_fusion", "self_attention", "memory_network"]
 Ranking = Literal["hit_chance", "probability"]
+Relevance = Literal["separate", "shared", "none"]
 
 HEAD_KEYS = {
     "anchor_widths": "anchors",
@@ -69,12 +70,13 @@ class ModelConfig:
     regression_weight: float = 0.001  # of the anchors' boundary loss, beside their score loss
     span_prior: bool = True  # learn where, and for how many seconds, such a sentence's moment usually is
     ranking: Ranking = "hit_chance"  # rank spans by the chance of being near the truth, or of being it
-    relevance: Literal["separate", "shared", "none"] = "separate"  # whose encoders the relevance head reads
+    relevance: Relevance | None = "separate"  # whose encoders the relevance head reads; None suits the data
 
     def __post_init__(self) -> None:
         for key, hint in get_type_hints(type(self)).items():
             if get_origin(hint) is Literal:
                 self._require(key, getattr(self, key) in get_args(hint), " or ".join(get_args(hint)))
+        self._require("relevance", self.relevance in (*get_args(Relevance), None), "separate, shared or none")
         self._require("width", 2 <= self.width <= 4096 and self.width % 2 == 0, "even, from 2 to 4096")
         self._require("steps", 1 <= self.steps <= 16, "from 1 to 16")
         self._require("dropout", 0 <= self.dropout < 1, "at least 0 and below 1")
@@ -118,6 +120,7 @@ class ModelConfig:
             "feature_dropout": round(WIDE_DROPOUT * wideness, 2),
             "centre_videos": wideness >= 0.5,
             "pooled_nodes": bool(shape.classes) or wideness < 0.5,
+            "relevance": "separate" if shape.classes else "shared",
         }
         return replace(self, **{key: value for key, value in chosen.items() if getattr(self, key) is None})  # type: ignore[arg-type]
 

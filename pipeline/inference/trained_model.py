@@ -78,6 +78,15 @@ class Calibration:
             f"{reason} Label more videos, and train again."
         )
 
+    def caution(self, videos: int) -> str | None:
+        """Say so if one of this many videos, each as long as a training video, would likely pass by chance."""
+        if self.encoder_judges or (self.others_rejected or 0) ** videos > 0.5:
+            return None
+        return (
+            "In this much footage, a sentence that fits nothing would probably get a match too, so check these "
+            f"moments. {self.record}"
+        )
+
     def accepts(self, score: float) -> bool:
         return score >= self.threshold and not self.doubt
 

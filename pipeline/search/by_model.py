@@ -110,7 +110,7 @@ class ModelQuestion:
         with self._finder.turn:
             moments = self._noted(*self._scan.locate(video, top))
         if not (self._finder.encoder and self._calibration and self._calibration.encoder_judges):
-            return moments
+            return self._weighed(moments, [video])
         [source] = self._finder.encoder.open_video(video.path, None, False, None).items
         return [self._judged_by(self._finder.encoder.store, source.key, moment) for moment in moments]
 
@@ -124,7 +124,14 @@ class ModelQuestion:
 
     def search(self, opened: Opened[Footage], top: int, include_poor: bool) -> list[Moment]:
         with self._finder.turn:
-            return self._noted(*self._scan.search(opened.items, top, include_poor))
+            return self._weighed(
+                self._noted(*self._scan.search(opened.items, top, include_poor)), opened.items
+            )
+
+    def _weighed(self, moments: list[Moment], searched: Sequence[Footage]) -> list[Moment]:
+        if self._calibration and any(moment.match for moment in moments):
+            self.caveat = self._calibration.caution(sum(footage.segments for footage in searched))
+        return moments
 
     def evidence(self, video: Footage) -> Evidence:
         moments = None if video.path in self._findings else tuple(self.locate(video, SHOWN))

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,9 @@ from hvsarn.pipeline.cli import main
 from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.extractors import extraction
 from hvsarn.pipeline.files import read_json
+from hvsarn.pipeline.inference.trained_model import TrainedModel
 from hvsarn.pipeline.search import scan
+from hvsarn.pipeline.search.by_model import ByModel
 from tests.inference.conftest import shown, write_video
 from tests.training.toy import features_of
 
@@ -79,3 +82,14 @@ def test_skipping_unlikely_windows_changes_no_result(feature_model, monkeypatch)
     monkeypatch.setattr(scan, "peak_fits", lambda _, batch: [1.0] * len(batch.words))
     everything = localizer.search(".", "a cat", top=3)
     assert [moment.video for moment in pruned] == [moment.video for moment in everything]
+
+
+def test_a_match_that_chance_could_give_in_so_many_videos_says_so(model, library):
+    trained = TrainedModel.load(model)
+    weak = replace(trained, calibration=replace(trained.calibration, others_rejected=0.6, chance=0))
+    localizer = Localizer(ByModel(weak, None, None), None, weak)
+    [alone] = localizer.search(library / "first.mp4", "a cat", 1)
+    among_others = localizer.search(library, "a cat", 1)
+    assert alone.note == ""
+    assert "would probably get a match too" in among_others[0].note
+    assert among_others[0].note in among_others.notes

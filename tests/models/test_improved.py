@@ -347,3 +347,8 @@ def test_bad_settings_are_named(settings, message):
 def test_the_preset_brings_its_own_training_settings_to_a_named_dataset():
     settings = load_settings({"model": {"preset": "improved"}}, "charades")
     assert (settings.model.anchor_widths, settings.training.schedule) == (None, "cosine")
+
+
+def test_the_relevance_head_reads_objects_for_itself():
+    chosen = [ModelConfig(**IMPROVED).suited_to(shape).relevance for shape in (OBJECTS, IMPORTED)]
+    assert chosen == ["separate", "shared"]

@@ -15,7 +15,7 @@ model:
   pooled_nodes: null
   self_similarity: true
   head: spans
-  relevance: shared
+  relevance: null
 training:
   epochs: null
   batch_size: 32
