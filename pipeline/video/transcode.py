@@ -2,11 +2,13 @@
 
 import heapq
 from collections.abc import Iterator
+from contextlib import suppress
 from fractions import Fraction
-from itertools import chain, pairwise
+from itertools import chain, groupby, pairwise
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.video.frame import PictureType
 
 from ..outputs import CLIP_MARK
@@ -19,11 +21,7 @@ from .pyav_reader import Shown, read_span
 
 TICK = Fraction(1, 90_000)
 SAMPLE_RATE = 48_000
-X264 = {
-    "crf": "18",
-    "preset": "veryfast",
-    "bf": "0",
-}  # without reordering, MP4 keeps uneven durations exactly
+X264 = {"crf": "18", "preset": "veryfast", "bf": "0"}  # with B-frames, MP4 would lose uneven durations
 PREVIEW_X264 = {"crf": "23", "preset": "ultrafast"}
 PREVIEW_MP4 = {"movflags": "empty_moov+delay_moov+default_base_moof+frag_keyframe"}
 PREVIEW_SIDE = 1280
@@ -48,16 +46,21 @@ def transcode(
         tracks = [
             _encode_picture(video, read_span(video, start_s, end_s, shortcuts), start_s, end_s, picture)
         ]
-        if track := source.streams.best("audio"):
-            assert isinstance(track, av.AudioStream)
+        if track := _sound_track(source):
             layout = "mono" if track.codec_context.channels == 1 else "stereo"
             sound = output.add_stream("aac", SAMPLE_RATE, layout=layout)
-            frames = _sound_frames(video, track, start_s, end_s, layout)
+            frames = _sound_frames(video, source, track, start_s, end_s, layout)
             if preview:
                 frames = _without_gaps(frames, end_s - start_s, layout)
             tracks.append(chain.from_iterable(map(sound.encode, chain(frames, [None]))))
         for packet in heapq.merge(*tracks, key=lambda packet: packet.dts * packet.time_base):
             output.mux(packet)
+
+
+def _sound_track(source: InputContainer) -> av.AudioStream | None:
+    """Return the main track or, if PyAV cannot decode that, the first that it can."""
+    tracks = (source.streams.best("audio"), *source.streams.audio)
+    return next((each for each in tracks if isinstance(each, av.AudioStream) and each.codec_context), None)
 
 
 def _encode_picture(
@@ -86,36 +89,41 @@ def _encode_picture(
         yield packet
 
 
+def _decode_sound(video: Probe, source: InputContainer, track: av.AudioStream) -> Iterator[av.AudioFrame]:
+    for packet in source.demux(track):
+        video.beat()
+        with suppress(av.InvalidDataError):  # a seek may land inside a packet
+            yield from packet.decode()
+
+
+def _resampled(frames: Iterator[av.AudioFrame], layout: str) -> Iterator[av.AudioFrame]:
+    """A broadcast changes between stereo and surround sound, and a resampler takes only one kind."""
+    for _, alike in groupby(frames, lambda frame: (frame.format.name, frame.layout.name, frame.sample_rate)):
+        resampler = av.AudioResampler("fltp", layout, SAMPLE_RATE)
+        yield from chain.from_iterable(map(resampler.resample, alike))
+
+
 def _sound_frames(
-    video: Probe, track: av.AudioStream, start_s: float, end_s: float, layout: str
+    video: Probe, source: InputContainer, track: av.AudioStream, start_s: float, end_s: float, layout: str
 ) -> Iterator[av.AudioFrame]:
     """Yield the span's sound, cut to the sample, on the clip's clock."""
-    container = track.container
-    assert isinstance(container, av.container.InputContainer)
     if start_s > SLACK_S:
-        container.seek(round((video.origin + start_s - SLACK_S) * av.time_base))
-    resampler = av.AudioResampler("fltp", layout, SAMPLE_RATE)
+        source.seek(round((video.origin + start_s - SLACK_S) * av.time_base))
     length = round((end_s - start_s) * SAMPLE_RATE)
     position = None  # of the next sample, in the clip
-    for packet in container.demux(track):
-        video.beat()
-        try:
-            decoded = packet.decode()
-        except av.InvalidDataError:  # a seek may land inside a packet
-            continue
-        for frame in chain.from_iterable(map(resampler.resample, decoded)):
-            stamped = round(((frame.time or 0) - video.origin - start_s) * SAMPLE_RATE)
-            if position is None or stamped > position + frame.samples:  # a gap, not a rounded timestamp
-                position = stamped
-            if position >= length:
-                return
-            samples = frame.to_ndarray()[:, max(0, -position) : length - position]
-            if samples.size:
-                kept = av.AudioFrame.from_ndarray(samples.copy(), "fltp", layout)
-                kept.sample_rate, kept.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
-                kept.pts = max(0, position)
-                yield kept
-            position += frame.samples
+    for frame in _resampled(_decode_sound(video, source, track), layout):
+        stamped = round(((frame.time or 0) - video.origin - start_s) * SAMPLE_RATE)
+        if position is None or stamped > position + frame.samples:  # a gap, not a rounded timestamp
+            position = stamped
+        if position >= length:
+            return
+        samples = frame.to_ndarray()[:, max(0, -position) : length - position]
+        if samples.size:
+            kept = av.AudioFrame.from_ndarray(samples.copy(), "fltp", layout)
+            kept.sample_rate, kept.time_base = SAMPLE_RATE, Fraction(1, SAMPLE_RATE)
+            kept.pts = max(0, position)
+            yield kept
+        position += frame.samples
 
 
 def _without_gaps(frames: Iterator[av.AudioFrame], length_s: float, layout: str) -> Iterator[av.AudioFrame]:

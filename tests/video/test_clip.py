@@ -9,7 +9,7 @@ from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.video.clip import cut_clip
 from hvsarn.pipeline.video.probe import probe
 from hvsarn.pipeline.video.transcode import transcode
-from tests.video.clips import SIZE, encode, read_timestamp
+from tests.video.clips import H264, SIZE, encode, ffmpeg, read_timestamp
 
 KINDS = [
     "h264_open_gop.mp4",
@@ -59,6 +59,25 @@ def test_sound_stays_in_step(tmp_path, monkeypatch, suffix, channels):
         samples = np.concatenate([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
     loud_s = np.flatnonzero(np.abs(samples) > 0.5 * samples.max()) / 48_000
     assert (loud_s[0], loud_s[-1]) == pytest.approx((picture_s, picture_s + 0.5), abs=0.005)
+
+
+def test_sound_goes_on_where_a_broadcast_turns_to_surround(tmp_path):
+    for channels in (2, 6):
+        encode(tmp_path / f"{channels}.ts", f"-f lavfi -i sine=d=2 -ac {channels} -c:a ac3 {H264}", seconds=2)
+    (tmp_path / "list.txt").write_text("file 2.ts\nfile 6.ts\n")
+    ffmpeg("-f", "concat", "-i", tmp_path / "list.txt", "-c", "copy", tmp_path / "both.ts")
+    transcode(probe(tmp_path / "both.ts", lambda: None), 1, 3, str(tmp_path / "cut.mp4"))
+    with av.open(tmp_path / "cut.mp4") as container:
+        samples = np.concatenate([frame.to_ndarray()[0] for frame in container.decode(audio=0)])
+    assert (np.abs(samples[:96_000]).reshape(10, -1).max(1) > 0.01).all()
+
+
+def test_sound_in_an_unknown_codec_does_not_cost_the_picture(tmp_path):
+    path = encode(tmp_path / "a.mov", f"-f lavfi -i sine=d=2 -c:a pcm_s16le {H264}", seconds=2).path
+    path.write_bytes(path.read_bytes().replace(b"sowt", b"zzzz"))
+    transcode(probe(path, lambda: None), 0.5, 1.5, str(tmp_path / "cut.mp4"))
+    info = probe(tmp_path / "cut.mp4", lambda: None).info
+    assert (info.duration_s, info.has_sound) == (1, False)
 
 
 def test_the_source_is_never_overwritten(clip, tmp_path):
