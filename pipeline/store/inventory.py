@@ -116,8 +116,8 @@ def _examine(paths: Sequence[Path], probe: bool, content: bool) -> Iterator[Vide
             yield from files
             return
         # A process takes as long to start as 200 small files take to probe, or 200 MB to read.
-        work = len(paths) + (sum(path.stat().st_size for path in paths) >> 20 if content else 0)
-        infos = probe_many(paths, min(workers, 1 + work // 200), content=content)
+        work = len(paths) + (sum(path.stat().st_size for path in paths) >> 20)
+        infos = probe_many(paths, min(workers, 1 + work // 200), content=content, whole=True)
         for file, info in zip(files, infos, strict=True):
             if isinstance(info, VideoError):
                 yield VideoFile(file.path, problem=info.reason, transient=info.transient)

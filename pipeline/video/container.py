@@ -35,6 +35,7 @@ def open_container(path: Path, hardware: str = "") -> InputContainer:
         "protocol_whitelist": "file",
         "format_whitelist": ",".join([FORMATS, *RAW_FORMATS]),
         "max_pixels": str(MAX_PIXELS),
+        "resync_size": str(2**31 - 1),  # MPEG-TS goes on after a damaged stretch of any length
     }
     device = HWAccel(hardware) if hardware else None
     try:

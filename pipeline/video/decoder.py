@@ -27,10 +27,13 @@ def decode_many(
 
 
 def probe_many(
-    paths: Sequence[Path], workers: int = 1, *, content: bool = False
+    paths: Sequence[Path], workers: int = 1, *, content: bool = False, whole: bool = False
 ) -> Iterator[VideoInfo | VideoError]:
-    """Yield each video's length and shape, or why it cannot be read, in order. `content` reads it all."""
-    for decoding in Pool(workers, content).run(((path, ()) for path in paths), ahead=PROBES_AHEAD):
+    """Yield each video's length and shape, or why it cannot be read, in order.
+
+    Both options read all of a file: `content` for its digest, and `whole` for damage midway.
+    """
+    for decoding in Pool(workers, content, whole).run(((path, ()) for path in paths), ahead=PROBES_AHEAD):
         try:
             yield decoding.info
         except VideoError as error:

@@ -1,5 +1,7 @@
 """From a decoded frame to the picture that a player shows."""
 
+from collections.abc import Sequence
+
 import av
 import numpy as np
 from av.filter import Graph
@@ -9,24 +11,40 @@ from .info import Frame, Sampling
 from .probe import Probe
 
 
+def _filters(frame: av.VideoFrame, names: Sequence[str]) -> Graph:
+    """Return a chain of FFmpeg's filters, for frames like this one."""
+    graph = Graph()
+    graph.threads = 1
+    shape = f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1"
+    source = graph.add("buffer", f"{shape}:colorspace={frame.colorspace}:range={frame.color_range}")
+    graph.link_nodes(source, *map(graph.add, names), graph.add("buffersink")).configure()
+    return graph
+
+
+def _deinterlaced(frame: av.VideoFrame) -> av.VideoFrame:
+    """Keep the first field where the two comb, and both elsewhere.
+
+    The filter sees this frame alone, so the result does not depend on which others were decoded.
+    """
+    graph = _filters(frame, ["yadif"])
+    graph.vpush(frame)
+    graph.vpush(None)
+    return graph.vpull()
+
+
 class Display:
-    """Turns decoded frames upright, at one size and in one pixel format."""
+    """Turns decoded frames upright and progressive, at one size and in one pixel format."""
 
     def __init__(self, video: Probe, width: int, height: int, pixels: str) -> None:
         size = (height, width) if "transpose" in video.turns else (width, height)
-        self._scale, self._pixels, self._turns = Scaler(*size, pixels), pixels, video.turns
+        self._scale, self._turns = Scaler(*size, pixels), video.turns
         self._graph: Graph | None = None
 
     def __call__(self, frame: av.VideoFrame) -> av.VideoFrame:
-        frame = self._scale(frame)
+        frame = self._scale(_deinterlaced(frame) if frame.interlaced_frame else frame)
         if not self._turns:
             return frame
-        if self._graph is None:
-            self._graph = graph = Graph()
-            source = graph.add(
-                "buffer", f"video_size={frame.width}x{frame.height}:pix_fmt={self._pixels}:time_base=1"
-            )
-            graph.link_nodes(source, *map(graph.add, self._turns), graph.add("buffersink")).configure()
+        self._graph = self._graph or _filters(frame, self._turns)
         self._graph.vpush(frame)
         return self._graph.vpull()
 

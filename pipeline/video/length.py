@@ -1,8 +1,8 @@
-"""How long a video lasts, by its last packets. What it declares mainly shows if it is cut short."""
+"""How long a video lasts, and what it has lost, by its packets. What it declares shows if it is cut short."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import av
@@ -16,6 +16,7 @@ BROADCAST_FORMATS = ("mpegts", "mpeg", "mpegvideo")  # they declare no length, a
 TS_PACKET_BYTES = (188, 192, 204)
 SLACK_S = 1.0  # how far an intact file's timestamps may stray
 SAME_LENGTH_S = 0.1  # two readings of a length that differ by less are equally good
+MAX_REORDERED_FRAMES = 16
 
 
 @dataclass
@@ -27,6 +28,7 @@ class Ends:
     sound: float = float("-inf")
     torn: bool = False  # whether the file stops in the middle of a packet
     corrected: bool = False  # whether the packets' own durations gave another length
+    holes: list[tuple[float, float]] = field(default_factory=list)  # where damage has left no picture
 
     @property
     def everything(self) -> float:
@@ -34,9 +36,12 @@ class Ends:
 
 
 def measure_ends(
-    path: Path, container: InputContainer, stream: av.VideoStream, interval_s: float, beat: Beat
+    path: Path, container: InputContainer, stream: av.VideoStream, interval_s: float, beat: Beat, whole: bool
 ) -> Ends:
-    """Find the ends, and refuse a file that stops well before its declared one."""
+    """Find the ends, and refuse a file that stops well before its declared one.
+
+    With `whole`, look for holes too. Every demuxer but MP4's skips damage, which then passes for a pause.
+    """
     name = container.format.name
     if name in RAW_FORMATS:
         with open_container(path) as again:
@@ -49,6 +54,13 @@ def measure_ends(
     if name.startswith("mov") and stream.codec_context.has_b_frames and not ends.torn:
         _correct_reordered(ends, container, stream, interval_s)
     _check_complete(path, container, stream, ends, interval_s)
+    if whole and not (name.startswith("mov") or name in BROADCAST_FORMATS):  # a broadcast was read whole
+        with open_container(path) as again:
+            in_order = _scan(path, again, stream.index, interval_s, beat)
+        ends.holes = in_order.holes
+        # AVI tells the time by counting frames, so all that follows a hole would come too early.
+        if name == "avi" and (lost_s := ends.picture - in_order.picture) > SLACK_S:
+            raise VideoError(path, f"it is damaged, and has lost {lost_s:.1f} s; copy or download it again")
     return ends
 
 
@@ -86,9 +98,13 @@ def _scan(path: Path, container: InputContainer, index: int, interval_s: float, 
     ends, name, decoded = Ends(), container.format.name, float("-inf")
     streams = (container.streams[index], *container.streams.audio)
     ticks_s = {stream.index: seconds(stream, 1) for stream in streams}
+    reordering_s, troubled, heard = MAX_REORDERED_FRAMES * interval_s, float("-inf"), 0
     with _complaints() as messages:
         for packet in container.demux(streams):
             beat()
+            if len(messages) > heard:
+                troubled = decoded if any(source == name for _, source, _ in messages[heard:]) else troubled
+                heard = len(messages)
             if packet.size:
                 ends.torn = packet.is_corrupt
             stamp = packet.dts if name == "avi" or packet.pts is None else packet.pts
@@ -100,10 +116,14 @@ def _scan(path: Path, container: InputContainer, index: int, interval_s: float, 
                 ends.sound = max(ends.sound, start + length)
                 continue
             before, decoded = decoded, start if packet.dts is None else packet.dts * tick_s
-            if name in BROADCAST_FORMATS and decoded < before - SLACK_S - 16 * interval_s:
+            if name in BROADCAST_FORMATS and decoded < before - SLACK_S - reordering_s:
                 raise VideoError(
                     path, "its clock restarts midway; rewrite it with `ffmpeg -i IN -c copy OUT.mp4`"
                 )
+            # A pause is a hole if the demuxer has just complained. MPEG's never does, but seldom pauses.
+            paused = SLACK_S + interval_s < decoded - before < float("inf")
+            if paused and (name == "mpeg" or troubled >= before - reordering_s):
+                ends.holes.append((before, decoded))
             ends.last_picture = max(ends.last_picture, start)
             ends.picture = max(ends.picture, start + (length or interval_s))
     signs = ("Packet corrupt",) if name == "mpeg" else ("ended prematurely", "partial file")

@@ -153,10 +153,11 @@ class Decoding:
 class Pool:
     """Threads, each with a decoding process that starts when it is first needed."""
 
-    def __init__(self, workers: int, content: bool = False) -> None:
+    def __init__(self, workers: int, content: bool = False, whole: bool = False) -> None:
         self._workers = max(1, workers)
         threads = max(1, min(MAX_THREADS, cpu_count() // self._workers))
-        self.options = {"threads": threads, "hardware": os.environ.get(HARDWARE, ""), "content": content}
+        self.options = {"threads": threads, "hardware": os.environ.get(HARDWARE, "")}
+        self.options |= {"content": content, "whole": whole}
         self.lock = threading.Lock()
         self.for_workers, self.for_consumer = threading.Condition(self.lock), threading.Condition(self.lock)
         self._started: deque[Decoding] = deque()

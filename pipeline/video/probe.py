@@ -11,7 +11,7 @@ from av.container import InputContainer
 from .colours import is_plain
 from .container import MAX_PIXELS, RAW_FORMATS, Beat, open_container, packets, picture_stream, seconds
 from .info import VideoError, VideoInfo
-from .length import measure_ends
+from .length import Ends, measure_ends
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ class Probe:
         return cls(**description | built, beat=beat)
 
 
-def probe(path: Path, beat: Beat) -> Probe:
-    """Decode the first picture and find the last."""
+def probe(path: Path, beat: Beat, whole: bool = False) -> Probe:
+    """Decode the first picture and find the last. With `whole`, read what lies between for damage."""
     with open_container(path) as container:
         stream, passed_over = picture_stream(path, container, beat)
         _check_size(path, stream.codec_context.width, stream.codec_context.height)
@@ -68,7 +68,7 @@ def probe(path: Path, beat: Beat) -> Probe:
             origin = (container.start_time or 0) / av.time_base
             stamped = name != "avi" and first.time is not None
             first_s = (first.time if stamped else seconds(stream, stream.start_time)) - origin
-        ends = measure_ends(path, container, stream, interval_s, beat)
+        ends = measure_ends(path, container, stream, interval_s, beat, whole)
         duration_s = round(ends.everything - origin, 6)
         if duration_s <= 0:
             raise VideoError(path, "its timestamps give it no length")
@@ -79,11 +79,24 @@ def probe(path: Path, beat: Beat) -> Probe:
             frame_rate=rate,
             timecode=_timecode(container),
             has_sound=bool(container.streams.audio),
-            revision=int(passed_over or ends.corrected or not is_plain(first)),
-            warning=f"it is cut short, and only its first {duration_s:.1f} s are read" if ends.torn else "",
+            revision=int(passed_over or ends.corrected or first.interlaced_frame or not is_plain(first)),
+            warning=_losses(ends, origin),
         )
         last_s = ends.last_picture - origin
         return Probe(path, info, name, stream.index, origin, first_s, last_s, interval_s, turns, beat)
+
+
+def _losses(ends: Ends, origin: float) -> str:
+    losses = []
+    if ends.holes:
+        (start, end), *others = ends.holes
+        more = f" and in {len(others):,} more place{'s' * (len(others) > 1)}" if others else ""
+        losses.append(
+            f"it seems damaged, as it has no picture from {start - origin:.1f} to {end - origin:.1f} s{more}"
+        )
+    if ends.torn:
+        losses.append(f"it is cut short, and only its first {ends.everything - origin:.1f} s are read")
+    return "; ".join(losses)
 
 
 def _stated_rate(path: Path, stream: av.VideoStream) -> float:

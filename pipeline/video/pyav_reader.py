@@ -11,13 +11,12 @@ from av.container import InputContainer
 
 from .container import MAX_PIXELS, RAW_FORMATS, Packet, open_container, packets, seconds
 from .info import ROUNDING_S, VideoError
-from .length import SLACK_S
+from .length import MAX_REORDERED_FRAMES, SLACK_S
 from .probe import Probe
 
 # In others, such as MPEG program streams, frames get the wrong timestamps after a seek.
 SEEKABLE_FORMATS = ("mov", "matroska", "avi", "flv", "mpegts", "asf")
 MIN_SEEK_FRAMES = 8  # fewer are decoded as quickly as they are skipped
-MAX_REORDERED_FRAMES = 16
 
 
 @dataclass(frozen=True)

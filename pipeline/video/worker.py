@@ -40,8 +40,10 @@ class Server:
             if "piece" in request:
                 self._send_frames(self._read(request), [place for _, place in request["piece"]])
                 return {"done": True}
-            known = request.get("video")
-            video = Probe.described(known, self._beat) if known else probe(Path(request["path"]), self._beat)
+            if known := request.get("video"):
+                video = Probe.described(known, self._beat)
+            else:
+                video = probe(Path(request["path"]), self._beat, request.get("whole", False))
             if "clip" in request:
                 channel.send(self._connection, {"begun": True})
                 transcode(video, **request["clip"], shortcuts=not request["retry"])

@@ -1,12 +1,14 @@
-"""Recordings with pauses, covers, unusual colours, no timestamps, or no proper end."""
+"""Recordings with pauses, covers, unusual colours, interlacing, holes, no timestamps, or no proper end."""
 
 import random
+import re
 from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
 
+from hvsarn.pipeline.store.inventory import Inventory
 from hvsarn.pipeline.video.colours import UnknownColours
 from hvsarn.pipeline.video.decoder import decode, probe_many
 from hvsarn.pipeline.video.info import VideoError
@@ -142,6 +144,44 @@ def test_other_files_that_declare_no_length_show_a_cut_too(clip, tmp_path, name)
     (tmp_path / name).write_bytes(whole[: packet.pos + 50])
     (found,) = probe_many([tmp_path / name])
     assert "cut short" in (found.reason if isinstance(found, VideoError) else found.warning)
+
+
+def test_a_stretch_that_damage_has_taken_is_named_and_shifts_no_time(tmp_path):
+    kinds = dict.fromkeys(("mkv", "flv", "ts"), H264) | {
+        "mpg": "-c:v mpeg2video -q:v 4",
+        "wmv": "-c:v wmv2 -q:v 4",
+        "avi": "-c:v mpeg4 -q:v 4",
+    }
+    sources = [encode(tmp_path / f"a.{suffix}", kinds[suffix], seconds=20, size=(96, 64)) for suffix in kinds]
+    paths = [source.path for source in sources]
+    assert {(file.problem, file.warning) for file in Inventory(tmp_path).inspect(paths)} == {(None, "")}
+    for path in paths:
+        data = bytearray(path.read_bytes())
+        third = len(data) // 3
+        data[third : 2 * third] = bytes(third)
+        path.write_bytes(data)
+    *readable, avi = Inventory(tmp_path).inspect(paths)
+    assert "damaged, and has lost" in avi.problem
+    for file, source in zip(readable, sources, strict=False):
+        start_s, end_s = map(float, re.search(r"no picture from (\S+) to (\S+) s$", file.warning).groups())
+        assert 4 < start_s < 9 and 12 < end_s < 16, file
+        shown = by_pyav(probed(file.path), [2.01, 18.01])
+        assert list(map(read_timestamp, shown)) == [source.shown_at(2.01), source.shown_at(18.01)], file
+
+
+def test_interlacing_loses_its_combs_and_keeps_its_still_detail(tmp_path):
+    """A bar moves 16 pixels between a frame's fields. Beside it, stripes two lines high stand still."""
+    picture = "if(lt(X,96),between(X,16*N,16*N+31),mod(floor(Y/2),2))*219+16"
+    source = f"color=s=128x64:r=50:d=0.08,geq=lum='{picture}':cb=128:cr=128,tinterlace=interleave_top"
+    ffmpeg("-f", "lavfi", "-i", source, "-c:v", "ffv1", "-vf", "setfield=tff", tmp_path / "a.mkv")
+    video = probed(tmp_path / "a.mkv")
+    transcode(video, 0, 0.08, str(tmp_path / "clip.mp4"))
+    rows, columns = np.mgrid[:64, :128]
+    first_field = np.where(columns < 96, (columns >= 32) & (columns < 64), rows // 2 % 2)
+    for path in (video.path, tmp_path / "clip.mp4"):
+        (frame,) = by_pyav(probed(path), [0.05])
+        assert ((frame[..., 0] > 127) == first_field)[2:-2].all()
+    assert (video.info.revision, probed(tmp_path / "clip.mp4").info.revision) == (1, 0)
 
 
 def test_what_a_timeline_needs_is_read(tmp_path):

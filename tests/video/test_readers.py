@@ -16,7 +16,7 @@ DURATIONS_S = {"late_video.mp4": 9, "one_frame.mp4": 1 / 30, "long_sound.mkv": 1
 
 
 def probed(path):
-    return probe(path, beat=lambda: None)
+    return probe(path, beat=lambda: None, whole=True)
 
 
 def by_pyav(video, times_s, **options):
