@@ -36,9 +36,3 @@ def _render(excerpts: Sequence[Excerpt], suffix: str) -> str:
         subtitles.append(pysubs2.SSAEvent(start=start, end=end, text=text))
     subtitles.sort()
     return subtitles.to_string(suffix[1:], keep_ssa_tags=True)
-
-
-def subtitle_texts(path: Path) -> set[str]:
-    """Return the different things that a subtitle file says."""
-    subtitles = pysubs2.load(path, format_=path.suffix.lower()[1:], errors="replace")
-    return {event.text for event in subtitles}

@@ -1,6 +1,7 @@
 """Moments as a timeline for a video editor, one after another: OpenTimelineIO, CMX 3600 and Final Cut XML."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +17,7 @@ from .excerpt import Excerpt, one_line
 ADAPTERS = {".otio": "otio_json", ".edl": "cmx_3600", ".xml": "fcp_xml"}
 TITLE = "hvsarn moments"
 TIMECODE_RATES = (24, 25, 30, 48, 50, 60, 24000 / 1001, 30000 / 1001, 48000 / 1001, 60000 / 1001)
+_TIMECODE = re.compile(r"(\d+):(\d+):(\d+)([:;.])(\d+)")  # drop-frame, unless the last mark is a colon
 
 
 def render_timeline(excerpts: Sequence[Excerpt], suffix: str) -> str:
@@ -82,11 +84,16 @@ def _clip(excerpt: Excerpt, video: VideoInfo, rate: float) -> otio.schema.Clip:
 
 
 def _first_timecode_s(video: VideoInfo) -> float:
-    """Editors find a camera's frames by the timecode in its file, which seldom starts at zero."""
-    try:
-        return float(RationalTime.from_timecode(video.timecode, video.frame_rate).to_seconds())
-    except ValueError:
+    """Editors find a camera's frames by the timecode in its file, which seldom starts at zero.
+
+    OpenTimelineIO reads none at a rate such as 15 or 120.
+    """
+    if not (found := _TIMECODE.fullmatch(video.timecode)):
         return 0.0
+    hours, minutes, seconds, frames = map(int, found.group(1, 2, 3, 5))
+    minutes, counted = 60 * hours + minutes, max(1, round(video.frame_rate))
+    dropped = 0 if found[4] == ":" else counted // 15 * (minutes - minutes // 10)
+    return ((60 * minutes + seconds) * counted + frames - dropped) / video.frame_rate
 
 
 def _complete_edl(text: str, videos: Sequence[VideoInfo]) -> str:

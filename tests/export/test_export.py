@@ -62,9 +62,8 @@ def close_to(spans_s, frame_s):
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize("name", list(RATES)[:2])
-def test_an_export_reads_back_within_a_frame_and_may_be_repeated(folder, tmp_path, name, suffix):
+def test_an_export_reads_back_within_a_frame(folder, tmp_path, name, suffix):
     target = tmp_path / f"found{suffix}"
-    write_export(target, [Excerpt(folder / name, 0, 1, "earlier")], folder)
     assert write_export(target, excerpts(folder / name), folder) == [target]
     assert read_back(target, RATES[name]) == close_to(SPANS_S, 1 / RATES[name])
 
@@ -99,10 +98,26 @@ def test_a_timeline_has_the_sound_and_the_cameras_timecode(folder, tmp_path, suf
         assert sound.find_clips()[0].range_in_parent().start_time.to_seconds() == 3
 
 
+@pytest.mark.parametrize(
+    ("rate", "timecode", "frame"),
+    [
+        ("15", "01:00:00:07", 54_007),
+        ("120000/1001", "01:00:00:00", 432_000),
+        ("30000/1001", "01:01:00;02", 109_692),
+        ("60000/1001", "00:10:00;00", 35_964),
+    ],
+)
+def test_a_timecode_counts_at_any_rate(tmp_path, rate, timecode, frame):
+    ffmpeg("-f", "lavfi", "-i", f"color=s=16x16:d=1:r={rate}", "-timecode", timecode, tmp_path / "a.mov")
+    (file,) = write_export(tmp_path / "a.otio", [Excerpt(tmp_path / "a.mov", 0, 1, "a")], tmp_path)
+    (clip,) = read_timeline(file, None).find_clips()
+    assert clip.source_range.start_time.value == frame
+
+
 def test_an_edl_says_how_it_counts_frames(folder, tmp_path):
     for name, counting in (("pal é.mp4", "NON-DROP FRAME"), ("ntsc <b>.mkv", "DROP FRAME")):
-        write_export(tmp_path / "a.edl", excerpts(folder / name), folder)
-        assert (tmp_path / "a.edl").read_text().splitlines()[1] == f"FCM: {counting}"
+        (file,) = write_export(tmp_path / f"{counting}.edl", excerpts(folder / name), folder)
+        assert file.read_text().splitlines()[1] == f"FCM: {counting}"
 
 
 def test_a_csv_keeps_text_inert_and_names_videos_as_training_finds_them(tmp_path):
@@ -133,6 +148,8 @@ def test_subtitles_are_one_file_a_video_and_hold_no_markup(tmp_path):
     ("name", "content"),
     [
         ("train.csv", "video,start,end,query\na,1,2,a door\na,3,4,a cat\n"),
+        ("corrected.csv", "video,start,end,query\na,1,2,a door\n"),
+        ("edited.xml", "<xmeml><name>hvsarn moments at 25 fps</name></xmeml>"),
         ("accounts.csv", "month,sum\n1,2\n"),
         ("film.srt", "1\n00:00:01,000 --> 00:00:02,000\nHello\n\n2\n00:00:03,000 --> 00:00:04,000\nBye\n"),
         ("cut.xml", "<xmeml/>"),
@@ -140,7 +157,7 @@ def test_subtitles_are_one_file_a_video_and_hold_no_markup(tmp_path):
         ("model.json", "{}"),
     ],
 )
-def test_an_export_replaces_no_other_file(folder, tmp_path, name, content):
+def test_an_export_replaces_no_file(folder, tmp_path, name, content):
     (tmp_path / name).write_text(content)
     with pytest.raises(UserError, match=name):
         write_export(tmp_path / name, excerpts(folder / "slow.mp4"), folder)

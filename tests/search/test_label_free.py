@@ -147,7 +147,7 @@ def test_the_commands_export_what_they_list(encoder, videos):
     [
         (["search", "videos", "a cat", "--html", "videos/one.mp4"], "would overwrite videos/one.mp4"),
         (["search", "videos", "a cat", "--html", "labels.csv"], "would overwrite labels.csv"),
-        (["search", "videos", "a cat", "--export", "labels.csv"], "not an earlier export"),
+        (["search", "videos", "a cat", "--export", "labels.csv"], "would overwrite labels.csv"),
         (["locate", "videos/sub/two <b>.mp4", "a cat", "--clip", "videos/one.mp4"], "would overwrite"),
         (["locate", "videos/one.mp4", "a cat", "--clip", "a.mp4", "--html", "a.mp4"], "a name of its own"),
         (["predict", "labels.csv", "--videos", "videos", "--out", "labels.csv"], "would overwrite"),
