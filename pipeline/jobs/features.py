@@ -34,7 +34,8 @@ def _batch(work: Path, output: Path) -> tuple[Contents, list[Video]]:
 
 def import_features(work: Path, output: Path) -> None:
     contents, videos = _batch(work, output)
-    Imported(contents.run.settings).extract(contents.features.stores[0], videos)
+    (store,) = contents.features.stores
+    Imported(contents.run.settings).extract(store, videos)
     write_json(output, {"videos": len(videos)})
 
 

@@ -16,7 +16,7 @@ from ..runs.stages import Stage, starting_digest
 from ..runs.step_rate import exact_steps_per_second
 from ..runs.table import LEARNING, check_coverage
 from ..settings.training import TRAINING_VERSION
-from .previous import provide_model, scratch_folder
+from .previous import keep_other_scores, provide_model, scratch_folder
 
 
 def fit(contents: Contents, stage: Stage) -> list[Path]:
@@ -35,7 +35,9 @@ def fit_variant(contents: Contents, stage: Stage) -> list[Path]:
         scores = score_variant(
             stage.model, contents.features, contents.table.split(stage.split), stage.settings.store
         )
-    write_json(stage.results / "metrics.json", scores)
+    data_digest = contents.split_digest(stage.split)
+    keep_other_scores(stage.results, data_digest)
+    write_json(stage.results / "metrics.json", {**scores, "data_digest": data_digest})
     return files_in(stage.model)
 
 
@@ -57,11 +59,10 @@ def _provenance(contents: Contents) -> dict[str, Any]:
     if run.imported:
         rate = exact_steps_per_second([table.videos[name] for name in table.split("train").keys])
         return {"detector": None} | ({"steps_per_second": rate} if rate else {}) | encoders
-    if not detector.used:
+    if not (detected := contents.features.sampled):
         return {"detector": None} | encoders
     source = str(detector.weights.absolute()) if detector.weights else detector.name
-    sha256 = contents.features.stores[0].recipe.weights_sha256
-    return {"detector": {"sha256": sha256, "source": source}} | encoders
+    return {"detector": {"sha256": detected.recipe.weights_sha256, "source": source}} | encoders
 
 
 def _provide(contents: Contents, stage: Stage, *, first: bool) -> None:

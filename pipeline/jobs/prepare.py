@@ -25,9 +25,8 @@ def get_annotations(work: Path, output: Path) -> None:
 
 
 def fetch(work: Path, output: Path) -> None:
-    run, name = Run.load(work), output.relative_to(work / "fetched").with_suffix("").as_posix()
-    download = run.download(name)
-    write_json(output, {"path": str(downloads.fetch(download, run.settings.downloads))})
+    run = Run.load(work)
+    write_json(output, {"path": str(downloads.fetch(run.fetched_by(output), run.settings.downloads))})
 
 
 def annotate(contents: Contents, stage: Stage) -> None:

@@ -1,5 +1,6 @@
 """The jobs that score a model and present the scores."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from ..files import digest, read_json, write_text
 from ..hardware import hold_gpus
 from ..runs.contents import Contents
 from ..runs.run import GPU_LOCKS
-from ..runs.stages import VARIANTS, Stage, Stages
+from ..runs.stages import Stage, Stages
 from ..runs.table import LEARNING
 from .previous import keep_other_scores
 
@@ -24,13 +25,13 @@ def _facts(contents: Contents, scored: str) -> dict[str, Any]:
     described = describe_splits(settings.dataset)
     if other_test := settings.dataset.more_tests.get(scored.partition(".")[2]):
         described["test"] = other_test.name
-    recipe = contents.features.stores[0].recipe.saved()
+    recipe = sampled.recipe.saved() if (sampled := contents.features.sampled) else {}
     data = {role: {"queries": table.splits[n].rows, "keys": table.split(n).keys} for role, n in roles.items()}
     return {
         "splits": described,
         "coverage": {role: table.coverage(name) for role, name in roles.items()},
         "repairs": {role: table.splits[name].repairs for role, name in roles.items()},
-        "detector": {"name": name, **recipe} if (name := recipe.pop("detector")) else None,
+        "detector": {"name": name, **recipe} if (name := recipe.pop("detector", None)) else None,
         "encoder": {"name": settings.encoder.name, "weights_sha256": encoded.recipe.weights_sha256}
         if (encoded := contents.features.encoded)
         else None,
@@ -71,10 +72,9 @@ def average_seeds(contents: Contents, stage: Stage) -> None:
 def tabulate(contents: Contents, stage: Stage) -> None:
     from ..evaluation.ablation import write_table
 
-    folder, seeds = stage.results, sorted(set(stage.settings.ablation.seeds))
-    rows = {
-        row: [read_json(folder / variant / f"seed-{seed}" / "metrics.json") for seed in seeds]
-        for variant, row in VARIANTS.items()
-    }
-    facts = _facts(contents, Stages(contents).scored_split)
-    write_table(stage.settings.dataset.name, rows, facts, folder, stage.settings.model.preset)
+    stages, rows = Stages(contents), defaultdict(list)
+    for variant in stages.ablating.values():
+        if variant.row:
+            rows[variant.row].append(read_json(variant.results / "metrics.json"))
+    facts = _facts(contents, stages.scored_split)
+    write_table(stage.settings.dataset.name, rows, facts, stage.results, stage.settings.model.preset)

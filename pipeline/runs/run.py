@@ -1,4 +1,4 @@
-"""One run's settings and files. The Snakefile imports this, so it loads no numerical library."""
+"""One run's settings and files."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -160,12 +160,17 @@ class Run:
         files = {file.name: file for each in needs for file in each.downloads}
         return [file for name, file in files.items() if not (self.settings.downloads / name).exists()]
 
-    def download(self, name: str) -> Download:
-        """Return the download with this name. Extraction's are found without looking at the vectors."""
-        needs = (self.needs(training=training) for training in (False, True))
-        return next(
-            file for each in chain.from_iterable(needs) for file in each.downloads if file.name == name
-        )
+    def fetch_output(self, name: str) -> Path:
+        """Return the output of the job that downloads a file."""
+        return self.work / "fetched" / f"{name}.json"
+
+    def fetched_by(self, output: Path) -> Download:
+        """Return that job's download. Extraction's are found without looking at the vectors."""
+        needs = chain.from_iterable(self.needs(training=training) for training in (False, True))
+        for file in (file for each in needs for file in each.downloads):
+            if self.fetch_output(file.name) == output:
+                return file
+        raise UserError(f"These settings do not make {output}.")
 
     def check_names(self) -> None:
         """Stop before any weights are downloaded if a name is that of another kind of model."""

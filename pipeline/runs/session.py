@@ -4,21 +4,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from filelock import BaseFileLock
 
 from ..errors import UserError
+from ..evaluation.seeds import seeds_summary
+from ..evaluation.summary import summary
 from ..files import read_cache, write_json
 from ..hardware import gpu_ids
 from ..settings.schema import LEARN
 from ..store.index import PENDING, index_path
+from .batches import Batches
+from .contents import Contents
 from .run import Needs, Run
-
-if TYPE_CHECKING:
-    from .batches import Batches
-    from .contents import Contents
-    from .stages import Stage, Stages
+from .stages import ABLATING, PREPARING, Stage, Stages
+from .status import why_stale
+from .table import check_coverage, current_table
 
 IMPORTS_PER_JOB = 5000
 
@@ -42,10 +43,7 @@ class Session:
             write_json(self.run.work / "forced.json", dict.fromkeys(self.retrain))
 
     @cached_property
-    def contents(self) -> "Contents":
-        from .contents import Contents
-        from .table import check_coverage, current_table
-
+    def contents(self) -> Contents:
         if self.in_job:
             return Contents.load(self.run.work)
         self.run.check_files(training=False)
@@ -60,15 +58,18 @@ class Session:
         return contents
 
     @cached_property
-    def stages(self) -> "Stages":
-        from .stages import Stages
-
+    def stages(self) -> Stages:
         return Stages(self.contents)
 
     @cached_property
-    def batches(self) -> "Batches":
-        from .batches import Batches
+    def _later_stages(self) -> Stages:
+        """The same, once the files that only training reads are known to be there."""
+        if not self.in_job:
+            self.run.check_files(training=True)
+        return self.stages
 
+    @cached_property
+    def batches(self) -> Batches:
         run, contents = self.run, self.contents
         if self.in_job:
             return Batches.load(run)
@@ -76,8 +77,6 @@ class Session:
         sizes = (IMPORTS_PER_JOB, 0) if run.imported else (per_job, len(gpu_ids()))
         batches = Batches.updated(contents, *sizes)
         if batches.new:
-            from .status import why_stale
-
             counts = why_stale(contents).items()
             reason = "; ".join(f"{count:,} video{'s' * (count != 1)}: {why}" for why, count in counts)
             self.reasons["import_features" if run.imported else "detect"] = reason.replace("->", "→")
@@ -112,33 +111,27 @@ class Session:
             return [self.run.work / "features.json"]
         if self.shown == "ablate":
             return [self.run.results / "ablation" / "ablation.md"]
-        self.run.check_files(training=True)
-        return [path for path, stage in self.stages.training.items() if not stage.rule.startswith("embed")]
+        stages = self._later_stages.training
+        return [path for path, stage in stages.items() if not stage.rule.startswith("embed")]
 
     def batches_of(self, splits: Sequence[str]) -> list[Path]:
         table = self.contents.listed
         names = {video for split in splits for video in table.splits[split].videos}
         return self.batches.receipts([video for name, video in table.videos.items() if name in names])
 
-    def fetched(self, name: str) -> Path:
-        """Return the output of the job that downloads a file. The file is not declared, so that Snakemake
-        never deletes one."""
-        return self.run.work / "fetched" / f"{name}.json"
-
     def inputs(self, needs: Needs) -> list[Path]:
         """Return the files that a rule reads. A `fetch` job's output stands for what it downloads."""
         paths = list(needs.files.values())
         for file in needs.downloads:
-            path, receipt = self.run.settings.downloads / file.name, self.fetched(file.name)
+            path, receipt = self.run.settings.downloads / file.name, self.run.fetch_output(file.name)
             paths.append(path if path.exists() and not receipt.exists() else receipt)
         return paths
 
-    def stage(self, rule: str, output: Path) -> "Stage":
-        if not self.in_job and rule not in ("annotate", "index_features"):
-            self.run.check_files(training=True)
-        if rule in ("fit_variant", "tabulate") and not self.run.object_extractor:
+    def stage(self, rule: str, output: Path) -> Stage:
+        stages = self.stages if rule in PREPARING else self._later_stages
+        if rule in ABLATING and not self.run.object_extractor:
             raise UserError("Table 2 varies the object level, and these features have no objects.")
-        if not (stage := self.stages.making(rule, output)):
+        if not (stage := stages.making(rule, output)):
             raise UserError(f"These settings do not make {output}. Check `seeds` and `dataset.more_tests`.")
         return stage
 
@@ -152,8 +145,7 @@ class Session:
         if rule in ("detect", "import_features"):
             return output.stem in self.batches.new
         if rule == "fetch":
-            file = output.relative_to(self.run.work / "fetched").with_suffix("")
-            return not (self.run.settings.downloads / file).exists()
+            return not (self.run.settings.downloads / self.run.fetched_by(output).name).exists()
         problem = self.stage(rule, output).receipt.problem()
         if rule == "index_features" and not problem:
             root = self.run.settings.store
@@ -173,10 +165,7 @@ class Session:
             count = read_cache(self.target_files()[0]).get("videos", 0)
             return f"Features of {count:,} videos are in {self.run.settings.store}."
         if self.shown == "ablate":
-            return (results / "ablation/ablation.md").read_text(encoding="utf-8")
-        from ..evaluation.seeds import seeds_summary
-        from ..evaluation.summary import summary
-
+            return self.target_files()[0].read_text(encoding="utf-8")
         if self.run.settings.seeds:
             return seeds_summary(results)
         folders = [results, *(results / "tests" / name for name in self.run.settings.dataset.more_tests)]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from ...models.config import ABLATIONS, ModelConfig
@@ -21,6 +22,7 @@ from .table import LEARNING
 EMBEDDING_VERSION = 2
 SCORING_VERSION = 2
 
+PREPARING, ABLATING = ("annotate", "index_features"), ("fit_variant", "tabulate")  # rules
 VARIANTS = {"-".join(re.findall(r"[a-z]+", row.lower().replace("w/o", "without"))): row for row in ABLATIONS}
 _SPLIT_NAMES = {"train": "the training", "val": "the validation"}
 
@@ -34,6 +36,7 @@ class Stage:
     settings: Settings  # with the job's own seed and variant
     split: str = ""  # that it writes or scores
     model: Path = Path()  # the folder that it writes or reads
+    row: str = ""  # of Table 2, that it trains
 
     @property
     def results(self) -> Path:
@@ -79,9 +82,9 @@ class Stages:
 
     def making(self, rule: str, output: Path) -> Stage | None:
         """Return the job with this first output, if the settings call for one."""
-        if rule in ("annotate", "index_features"):
+        if rule in PREPARING:
             return self.preparing.get(output)
-        return (self.ablating if rule in ("fit_variant", "tabulate") else self.training).get(output)
+        return (self.ablating if rule in ABLATING else self.training).get(output)
 
     @property
     def _settings(self) -> Settings:
@@ -206,16 +209,11 @@ class Stages:
     @cached_property
     def ablating(self) -> dict[Path, Stage]:
         folder, seeds = self.contents.run.results / "ablation", sorted(set(self._settings.ablation.seeds))
-        stages = [
-            self._fit(
-                "fit_variant",
-                folder / variant / f"seed-{seed}",
-                variant_settings(self._settings, variant, seed),
-                [self.scored_split],
-            )
-            for variant in VARIANTS
-            for seed in seeds
-        ]
+        stages = []
+        for (variant, row), seed in product(VARIANTS.items(), seeds):
+            settings = variant_settings(self._settings, variant, seed)
+            fit = self._fit("fit_variant", folder / variant / f"seed-{seed}", settings, [self.scored_split])
+            stages.append(replace(fit, row=row))
         stages.append(
             self._stage("tabulate", folder / "ablation.md", {"ablation.seeds": seeds}, {}).after(stages)
         )

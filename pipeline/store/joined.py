@@ -26,6 +26,8 @@ def joined_key(video: Video) -> str:
 class JoinedStore:
     def __init__(self, stores: Sequence[Store], frames: int) -> None:
         self.stores, self._frames = stores, frames
+        # A run has at most one of each: the detector's or the imported features, and the encoder's.
+        self.sampled = next((store for store in stores if not store.recipe.encoder), None)
         self.encoded = next((store for store in stores if store.recipe.encoder), None)
 
     def holds(self, video: Video) -> bool:
@@ -41,8 +43,7 @@ class JoinedStore:
 
     def read(self, key: str) -> VideoFeatures:
         """Return the features under a `joined_key`, side by side."""
-        sampled = [store for store in self.stores if store is not self.encoded]
-        parts = [store.read(part) for store in sampled for part in key.split(_BESIDE)]
+        parts = [self.sampled.read(part) for part in key.split(_BESIDE)] if self.sampled else []
         if self.encoded:
             stretches = Stretches.read(self.encoded, key)
             edges_s = np.linspace(0, stretches.edges_s[-1], self._frames + 1)

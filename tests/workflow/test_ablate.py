@@ -4,7 +4,9 @@ from pathlib import Path
 
 from hvsarn.models.config import ABLATIONS
 from hvsarn.pipeline.jobs import __main__ as jobs
+from hvsarn.pipeline.runs.run import Run
 from hvsarn.pipeline.runs.stages import VARIANTS
+from hvsarn.pipeline.runs.table import current_table
 
 
 def test_every_row_is_trained_on_the_stored_features_and_tabulated(trained, monkeypatch):
@@ -23,3 +25,12 @@ def test_every_row_is_trained_on_the_stored_features_and_tabulated(trained, monk
     saved = json.loads((trained.results / "ablation/gcn/seed-3/model/model.json").read_text())["settings"]
     assert (saved["model"]["reasoning"], saved["model"]["levels"]) == ("gcn", "stacked")
     assert saved["training"]["seed"] == 3
+
+    scores = (folder / "gcn/seed-3/metrics.json").read_text()
+    trained.annotate("test", "ef", ["a person opens the door"])
+    current_table(Run.load(work), save=True)
+    jobs.run_job("fit_variant", work, folder / "gcn/seed-3/model/model.json")
+    (previous,) = (folder / "gcn/seed-3/previous").iterdir()
+    assert (
+        (previous / "metrics.json").read_text() == scores != (folder / "gcn/seed-3/metrics.json").read_text()
+    )
