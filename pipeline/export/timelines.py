@@ -54,9 +54,11 @@ def _probe(excerpts: Sequence[Excerpt]) -> Mapping[Path, VideoInfo]:
     for path, info in zip(paths, probe_many(paths, min(len(paths), cpu_count())), strict=True):
         if isinstance(info, VideoError):
             raise info
-        # Matroska's milliseconds make 30000/1001 into 29.97, which editors would take for another rate.
+        # Matroska's milliseconds make 30000/1001 into 29.97, which editors would take for another rate,
+        # and a rate that is not steady, as in a browser's recording, into 1000.
         rate = _timecode_rate(info.frame_rate)
-        videos[path] = replace(info, frame_rate=rate) if abs(rate / info.frame_rate - 1) < 1e-4 else info
+        misstated = abs(rate / info.frame_rate - 1) < 1e-4 or info.frame_rate >= 1000
+        videos[path] = replace(info, frame_rate=rate) if misstated else info
     return videos
 
 

@@ -13,6 +13,7 @@ from urllib.parse import quote
 import av
 from PIL import Image
 
+from ..video.container import open_container
 from ..video.decoder import Decoding, decode_many, probe_many
 from ..video.info import Frame, Sampling, VideoError, VideoInfo, sample_times
 
@@ -83,7 +84,7 @@ def _link(path: Path, page: Path) -> str | None:
         or len(Path(os.path.commonpath([video, folder])).parts) < 2
     ):
         return None
-    with av.open(f"file:{video}") as container:
+    with open_container(video) as container:
         codec, late_s = container.streams.video[0].codec_context, (container.start_time or 0) / av.time_base
         usual = codec.name in _BROWSER_CODECS and codec.pix_fmt in ("yuv420p", "yuvj420p")
     # Browsers differ on where the clock of a file that starts late begins.
@@ -124,7 +125,8 @@ def take_pictures(wanted: Sequence[Shots], page: Path | None = None) -> list[Pic
         if isinstance(video, VideoError):
             pictures.problem = video.reason
             continue
-        if page and (link := _link(path, page)):
+        # A browser misreads what has a revision: it would play a cover, or show interlacing's combs.
+        if page and not video.revision and (link := _link(path, page)):
             pictures.players = {(a, b): Player(f"{link}#t={a:.2f},{b:.2f}") for a, b in shots.played}
         carried = [span for span in shots.played if span not in pictures.players]
         jobs.append((shots, carried, pictures))

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from ..hardware import cpu_count
-from .info import Frame, Sampling, VideoError, VideoInfo
+from .info import Sampling, VideoError, VideoInfo
 from .pool import Decoding as Decoding
 from .pool import Pool
 
@@ -45,11 +45,3 @@ def decode(path: Path, wanted: Wanted, workers: int | None = None) -> Iterator[D
     """Decode one video."""
     with closing(decode_many([(path, wanted)], workers)) as decodings:
         yield next(decodings)
-
-
-def frames_at(path: Path, times_s: Iterable[float]) -> list[Frame]:
-    """Return the frame shown at each time, in any order. Times outside the video give its first or last."""
-    wanted_s = [float(time_s) for time_s in times_s]
-    with decode(path, [Sampling(times_s=sorted(set(wanted_s)))], workers=1) as decoding:
-        frames = {sample.time_s: sample.frame for sample in decoding.samples}
-    return [frames[time_s] for time_s in wanted_s]

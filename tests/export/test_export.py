@@ -11,7 +11,8 @@ from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.export.clips import write_clips
 from hvsarn.pipeline.export.excerpt import Excerpt
 from hvsarn.pipeline.export.write import SUFFIXES, write_export
-from hvsarn.pipeline.video.decoder import frames_at, probe_many
+from hvsarn.pipeline.video.decoder import decode, probe_many
+from hvsarn.pipeline.video.info import Sampling
 from tests.video.clips import encode, ffmpeg, read_timestamp
 
 NTSC = 30000 / 1001
@@ -114,6 +115,12 @@ def test_a_timecode_counts_at_any_rate(tmp_path, rate, timecode, frame):
     assert clip.source_range.start_time.value == frame
 
 
+def test_a_browsers_recording_does_not_make_a_timeline_of_1000_frames_a_second(tmp_path):
+    ffmpeg("-f", "lavfi", "-i", "color=s=16x16:d=0.2:r=1000", "-c:v", "mpeg4", tmp_path / "a.mkv")
+    (file,) = write_export(tmp_path / "a.otio", [Excerpt(tmp_path / "a.mkv", 0.1, 0.2, "a")], tmp_path)
+    assert read_back(file, 60) == close_to([(0.1, 0.2)], 1e-6)
+
+
 def test_an_edl_says_how_it_counts_frames(folder, tmp_path):
     for name, counting in (("pal é.mp4", "NON-DROP FRAME"), ("ntsc <b>.mkv", "DROP FRAME")):
         (file,) = write_export(tmp_path / f"{counting}.edl", excerpts(folder / name), folder)
@@ -172,7 +179,8 @@ def test_clips_show_their_moments_and_replace_nothing(tmp_path):
     assert [file.name for file in files] == ["01 dinner 0m01s (2).mp4", "02 dinner 0m00s.mp4"]
     assert taken.read_text() == "someone's video"
     assert [info.duration_s for info in probe_many(files)] == pytest.approx([1.5, 1], abs=0.01)
-    assert read_timestamp(frames_at(files[0], [0])[0]) == source.shown_at(1.5)
+    with decode(files[0], [Sampling(times_s=[0])]) as decoding:
+        assert read_timestamp(next(decoding.frames)) == source.shown_at(1.5)
 
 
 def test_long_times_print_as_a_player_shows_them():

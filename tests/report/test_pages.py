@@ -15,6 +15,7 @@ from hvsarn.pipeline.report.charts import curves, timeline
 from hvsarn.pipeline.report.example import Example, illustrate
 from hvsarn.pipeline.report.run_page import write_report
 from tests.evaluation.toy import DURATION_S, FRAMES, HISTORY, NAMES, entry, scored_run
+from tests.video.clips import DATA, ffmpeg
 
 
 def opened(address):
@@ -81,6 +82,13 @@ def test_pictures_show_their_own_times(example, video):
     with av.open(opened(miss.pictures.players[5, 8].source)) as copy:
         greys = [frame.to_ndarray(format="rgb24").mean() for frame in copy.decode()]
     np.testing.assert_allclose(np.divide(greys, 25), np.linspace(5, 8, 30), atol=0.5)
+
+
+def test_a_page_links_to_no_file_whose_cover_a_browser_would_play(tmp_path, example, playable):
+    ffmpeg("-i", DATA / "thumbnail_first.mkv", "-map", "0", "-c:v", "libx264", tmp_path / "cover.mp4")
+    examples = [replace(example, path=path) for path in (playable, tmp_path / "cover.mp4")]
+    figures = illustrate(examples, page=tmp_path / "page.html")
+    assert [figure.pictures.players[2, 4].carried for figure in figures] == [False, True]
 
 
 def test_a_moment_between_frames_shows_the_nearest(example):

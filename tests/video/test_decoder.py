@@ -17,7 +17,7 @@ from PIL import Image
 from hvsarn.pipeline.cli import main
 from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.video import pool, process
-from hvsarn.pipeline.video.decoder import decode, decode_many, frames_at, probe_many
+from hvsarn.pipeline.video.decoder import decode, decode_many, probe_many
 from hvsarn.pipeline.video.info import Sampling, VideoError, VideoInfo, sample_times
 from tests.video.clips import DAMAGED, encode, ffmpeg, needs_decord, read_timestamp
 
@@ -120,9 +120,9 @@ def test_a_repeated_frame_is_one_array(clip, name):
     assert len(frames) == 30 and frames[0] is frames[1] is frames[2]
 
 
-def test_frames_at_takes_times_in_any_order(clip):
-    frames = frames_at(clip(GOOD).path, [5, -1, 99, 2.5, 5])
-    assert list(map(read_timestamp, frames)) == [5, 0, 7.967, 2.5, 5]
+def test_times_outside_a_video_give_its_first_or_last_frame(clip):
+    with decode(clip(GOOD).path, [Sampling(times_s=[-1, 2.5, 99])]) as decoding:
+        assert stamps(decoding) == [0, 2.5, 7.967]
 
 
 def test_one_pass_serves_samplings_by_count_and_by_seconds(clip):
