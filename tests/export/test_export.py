@@ -11,7 +11,8 @@ from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.export.clips import write_clips
 from hvsarn.pipeline.export.excerpt import Excerpt
 from hvsarn.pipeline.export.write import SUFFIXES, write_export
-from hvsarn.pipeline.video.decoder import frames_at, probe_many
+from hvsarn.pipeline.video.decoder import decode, probe_many
+from hvsarn.pipeline.video.info import Sampling
 from tests.video.clips import encode, ffmpeg, read_timestamp
 
 NTSC = 30000 / 1001
@@ -62,9 +63,8 @@ def close_to(spans_s, frame_s):
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 @pytest.mark.parametrize("name", list(RATES)[:2])
-def test_an_export_reads_back_within_a_frame_and_may_be_repeated(folder, tmp_path, name, suffix):
+def test_an_export_reads_back_within_a_frame(folder, tmp_path, name, suffix):
     target = tmp_path / f"found{suffix}"
-    write_export(target, [Excerpt(folder / name, 0, 1, "earlier")], folder)
     assert write_export(target, excerpts(folder / name), folder) == [target]
     assert read_back(target, RATES[name]) == close_to(SPANS_S, 1 / RATES[name])
 
@@ -99,10 +99,32 @@ def test_a_timeline_has_the_sound_and_the_cameras_timecode(folder, tmp_path, suf
         assert sound.find_clips()[0].range_in_parent().start_time.to_seconds() == 3
 
 
+@pytest.mark.parametrize(
+    ("rate", "timecode", "frame"),
+    [
+        ("15", "01:00:00:07", 54_007),
+        ("120000/1001", "01:00:00:00", 432_000),
+        ("30000/1001", "01:01:00;02", 109_692),
+        ("60000/1001", "00:10:00;00", 35_964),
+    ],
+)
+def test_a_timecode_counts_at_any_rate(tmp_path, rate, timecode, frame):
+    ffmpeg("-f", "lavfi", "-i", f"color=s=16x16:d=1:r={rate}", "-timecode", timecode, tmp_path / "a.mov")
+    (file,) = write_export(tmp_path / "a.otio", [Excerpt(tmp_path / "a.mov", 0, 1, "a")], tmp_path)
+    (clip,) = read_timeline(file, None).find_clips()
+    assert clip.source_range.start_time.value == frame
+
+
+def test_a_browsers_recording_does_not_make_a_timeline_of_1000_frames_a_second(tmp_path):
+    ffmpeg("-f", "lavfi", "-i", "color=s=16x16:d=0.2:r=1000", "-c:v", "mpeg4", tmp_path / "a.mkv")
+    (file,) = write_export(tmp_path / "a.otio", [Excerpt(tmp_path / "a.mkv", 0.1, 0.2, "a")], tmp_path)
+    assert read_back(file, 60) == close_to([(0.1, 0.2)], 1e-6)
+
+
 def test_an_edl_says_how_it_counts_frames(folder, tmp_path):
     for name, counting in (("pal é.mp4", "NON-DROP FRAME"), ("ntsc <b>.mkv", "DROP FRAME")):
-        write_export(tmp_path / "a.edl", excerpts(folder / name), folder)
-        assert (tmp_path / "a.edl").read_text().splitlines()[1] == f"FCM: {counting}"
+        (file,) = write_export(tmp_path / f"{counting}.edl", excerpts(folder / name), folder)
+        assert file.read_text().splitlines()[1] == f"FCM: {counting}"
 
 
 def test_a_csv_keeps_text_inert_and_names_videos_as_training_finds_them(tmp_path):
@@ -133,6 +155,8 @@ def test_subtitles_are_one_file_a_video_and_hold_no_markup(tmp_path):
     ("name", "content"),
     [
         ("train.csv", "video,start,end,query\na,1,2,a door\na,3,4,a cat\n"),
+        ("corrected.csv", "video,start,end,query\na,1,2,a door\n"),
+        ("edited.xml", "<xmeml><name>hvsarn moments at 25 fps</name></xmeml>"),
         ("accounts.csv", "month,sum\n1,2\n"),
         ("film.srt", "1\n00:00:01,000 --> 00:00:02,000\nHello\n\n2\n00:00:03,000 --> 00:00:04,000\nBye\n"),
         ("cut.xml", "<xmeml/>"),
@@ -140,7 +164,7 @@ def test_subtitles_are_one_file_a_video_and_hold_no_markup(tmp_path):
         ("model.json", "{}"),
     ],
 )
-def test_an_export_replaces_no_other_file(folder, tmp_path, name, content):
+def test_an_export_replaces_no_file(folder, tmp_path, name, content):
     (tmp_path / name).write_text(content)
     with pytest.raises(UserError, match=name):
         write_export(tmp_path / name, excerpts(folder / "slow.mp4"), folder)
@@ -155,7 +179,8 @@ def test_clips_show_their_moments_and_replace_nothing(tmp_path):
     assert [file.name for file in files] == ["01 dinner 0m01s (2).mp4", "02 dinner 0m00s.mp4"]
     assert taken.read_text() == "someone's video"
     assert [info.duration_s for info in probe_many(files)] == pytest.approx([1.5, 1], abs=0.01)
-    assert read_timestamp(frames_at(files[0], [0])[0]) == source.shown_at(1.5)
+    with decode(files[0], [Sampling(times_s=[0])]) as decoding:
+        assert read_timestamp(next(decoding.frames)) == source.shown_at(1.5)
 
 
 def test_long_times_print_as_a_player_shows_them():
