@@ -15,7 +15,7 @@ from ..errors import UserError
 from .api import export, learning, search, videos
 from .api.common import as_json
 from .guard import Guard
-from .labels import LabelFileError
+from .label_file import LabelFileError
 from .shelf import NotServed
 from .studio import Studio
 

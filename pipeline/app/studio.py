@@ -52,7 +52,7 @@ class Studio:
         work = WORK / "-".join([*re.findall(r"\w+", folder.name[:40]), digest(str(folder))[:6]])
         beside = options.folder / "labels.csv"
         usual = beside if os.access(folder, os.W_OK) else work / beside.name
-        self.labels = LabelBook(options.labels or usual, self.shelf, work)
+        self.labels = LabelBook(options.labels or usual, self.shelf)
         self.model = str(options.model or LABEL_FREE)
         self.indexer = Indexer(self.shelf, self._load(options.model))
         self.trainer = Trainer(options.folder, work, self._training_settings(), self._load)

@@ -14,6 +14,7 @@ from .times import is_time
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@]")
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+REVISION = re.compile(r"keep this column: revision ([0-9]{1,15})")  # heads an empty column in the app's files
 
 
 def escape(text: str) -> str:
@@ -58,6 +59,17 @@ def records_of(table: Table) -> list[Record]:
     return records
 
 
+def _check_revision_column(table: Table) -> None:
+    """The end of a sentence that was typed with a comma, and without quotes, would be lost in it."""
+    for index, heading in enumerate(table.headings):
+        for place, cells in table.rows if REVISION.fullmatch(heading) else ():
+            if cells[index]:
+                raise LayoutError(
+                    f"{place}: {cells[index]!r:.60} is under {heading!r}, which must stay empty. Put quotes "
+                    f"round a sentence that contains {table.delimiter!r}, and notes in a column of their own."
+                )
+
+
 def plain_records(table: Table, reading: Reading, own_video: str) -> list[Record]:
     """Read a table that no known tool wrote, and refuse one whose headings leave any doubt."""
     columns = table.columns
@@ -67,6 +79,7 @@ def plain_records(table: Table, reading: Reading, own_video: str) -> list[Record
                 f"two columns mean {name!r}: {column.heading!r} and {column.rival!r}. Rename one, or choose "
                 f"with `dataset.columns` or `--column {name}=HEADING`."
             )
+    _check_revision_column(table)
     used = {column.index for column in columns.values()}
     others = [index for index, heading in enumerate(table.headings) if heading and index not in used]
     numbers = [i for i in others if table.rows and all(is_time(cells[i]) for _, cells in table.rows[:20])]
