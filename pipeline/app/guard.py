@@ -1,10 +1,13 @@
-"""Keeps other sites out. Any page in the user's browser can send requests to loopback."""
+"""Keeps out other users of the machine, and other sites' pages. Both can send requests to loopback."""
 
 import re
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from .peers import is_own
 
 # Any port, so that an SSH tunnel works. Another name could be a stranger's, pointed at 127.0.0.1.
 OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
@@ -17,7 +20,7 @@ HEADERS = {
 }
 
 
-def _refusal(scope: Scope) -> str | None:
+async def _refusal(scope: Scope, any_user: bool) -> str | None:
     headers = Headers(scope=scope)
     host = headers.get("host", "")
     if not OWN_HOST.fullmatch(host):
@@ -26,12 +29,16 @@ def _refusal(scope: Scope) -> str | None:
     linked = scope["path"] == "/" and headers.get("sec-fetch-mode") == "navigate"
     if headers.get("origin", f"http://{host}") != f"http://{host}" or (foreign and not linked):
         return "The app answers only its own page."
+    if not any_user and not (
+        scope["client"] and await run_in_threadpool(is_own, scope["client"], scope["server"])
+    ):
+        return "The app answers only the user who started it, unless it is started with --any-user."
     return None
 
 
 class Guard:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, any_user: bool) -> None:
+        self._app, self._any_user = app, any_user
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -40,6 +47,6 @@ class Guard:
                     MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 
-        refusal = None if scope["type"] == "lifespan" else _refusal(scope)
+        refusal = None if scope["type"] == "lifespan" else await _refusal(scope, self._any_user)
         app = JSONResponse({"detail": refusal}, 403) if refusal else self._app
         await app(scope, receive, send_with_headers)

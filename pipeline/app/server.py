@@ -25,7 +25,7 @@ USUAL_PORT = 8470
 STATUSES = {UserError: 400, NotServed: 404, LabelFileError: 409, OSError: 503}
 
 
-def make_app(studio: Studio) -> Guard:
+def make_app(studio: Studio, *, any_user: bool = False) -> Guard:
     app = FastAPI(openapi_url=None)  # its documentation pages load scripts from the internet
     app.state.studio = studio
     for routes in (videos, search, learning, export):
@@ -34,7 +34,7 @@ def make_app(studio: Studio) -> Guard:
     for kind, status in STATUSES.items():
         app.add_exception_handler(kind, partial(_explain, status))
     app.add_exception_handler(RequestValidationError, partial(_explain, 422))
-    return Guard(app)
+    return Guard(app, any_user)
 
 
 def _explain(status: int, _request: Request, error: Exception) -> Response:
@@ -56,10 +56,11 @@ def listen(port: int | None) -> socket.socket:
         raise UserError(f"Port {port} is in use. Give another --port, or leave it out.") from error
 
 
-def run(studio: Studio, listener: socket.socket, ready: Callable[[str], None]) -> None:
+def run(studio: Studio, listener: socket.socket, ready: Callable[[str], None], *, any_user: bool) -> None:
     """Serve until interrupted."""
+    app = make_app(studio, any_user=any_user)
     config = uvicorn.Config(
-        make_app(studio), log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=1
+        app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=1
     )
     studio.indexer.start()
     ready(f"http://{HOST}:{listener.getsockname()[1]}/")

@@ -35,7 +35,8 @@ FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     help="Where features are cached.  [default: the workflow's features/, under the current folder]",
 )
 @click.option("--device", default="auto", help="cpu, cuda or cuda:N.  [default: a GPU, if there is one]")
-def serve(port: int | None, configfile: Path | None, **options: Any) -> None:
+@click.option("--any-user", is_flag=True, help="Let every user of this machine watch, label and train.")
+def serve(port: int | None, configfile: Path | None, any_user: bool, **options: Any) -> None:
     """Search, watch, label and train on a folder of videos in your browser."""
     from ..app.server import listen, run
     from ..app.studio import Options, Studio
@@ -52,4 +53,5 @@ def serve(port: int | None, configfile: Path | None, **options: Any) -> None:
             studio,
             listener,
             lambda url: click.echo(f"Open {url}\nLabels are saved in {labels}. Ctrl-C ends."),
+            any_user=any_user,
         )

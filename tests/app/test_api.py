@@ -42,7 +42,7 @@ def home(tmp_path_factory):
 def client_of(studio):
     studio.indexer.start()
     try:
-        yield TestClient(make_app(studio), base_url=OWN)
+        yield TestClient(make_app(studio, any_user=True), base_url=OWN)
     finally:
         studio.close()
 
@@ -152,6 +152,15 @@ def test_other_sites_can_neither_read_nor_write(client, ids, home, headers):
     assert client.post("/api/labels", json={"add": label(ids["a.mp4"])}, headers=headers).status_code == 403
     assert client.post("/api/training", headers=headers).status_code == 403
     assert not (home / "clips/labels.csv").exists()
+
+
+@pytest.mark.parametrize("own", [True, False])
+def test_only_the_user_who_started_it_is_answered(home, encoder, monkeypatch, own):
+    monkeypatch.setattr("hvsarn.pipeline.app.guard.is_own", lambda *ends: own and ends == (peer, server))
+    peer, server = ("127.0.0.1", 50000), ["127.0.0.1", 8470]
+    studio = Studio(Options(home / "clips", encoder=str(encoder), store=home / "features"))
+    client = TestClient(make_app(studio), base_url=OWN, client=peer)
+    assert {client.get(path).status_code for path in ("/", "/api/videos")} == {200 if own else 403}
 
 
 def test_a_link_or_a_tunnel_opens_the_page(client):
