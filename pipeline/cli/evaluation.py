@@ -14,8 +14,13 @@ EXISTING = click.Path(exists=True, path_type=Path)
 @click.argument("annotations", type=EXISTING)
 @click.argument("predictions", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--json", "as_json", is_flag=True, help="Print the scores as JSON.")
+@click.option(
+    "--unit",
+    type=click.Choice(["seconds", "ms", "frames", "fractions"]),
+    help="The predictions' unit.  [default: seconds, and an error if they look like another]",
+)
 @reading_options
-def evaluate(annotations: Path, predictions: Path, as_json: bool, **reading: Any) -> None:
+def evaluate(annotations: Path, predictions: Path, as_json: bool, unit: str | None, **reading: Any) -> None:
     """Score anyone's predictions: R@1, R@5, mean IoU and mAP, in percent.
 
     ANNOTATIONS is in any layout that `hvsarn annotations` reads. PREDICTIONS is JSON Lines with `qid` and
@@ -32,7 +37,8 @@ def evaluate(annotations: Path, predictions: Path, as_json: bool, **reading: Any
     truth = read_annotations(annotations, test=True, **reading)
     for warning in truth.warnings:
         click.echo(warning, err=True)
-    scores = summarise(outcomes(Truth.of(truth.queries), read_spans(predictions, truth.queries)))
+    spans = read_spans(predictions, truth.queries, unit, reading["fps"])
+    scores = summarise(outcomes(Truth.of(truth.queries), spans))
     if as_json:
         click.echo(json.dumps(scores, indent=2))
     else:

@@ -15,8 +15,9 @@ from ..datasets.library import bare_id, match_videos
 from ..datasets.published import NAMED
 from ..errors import UserError
 from ..files import write_text
-from ..metrics import LISTED, NO_SPAN, Floats, Truth
+from ..metrics import LISTED, NO_SPAN, Floats
 from ..records import Moment, Query
+from .units import in_seconds, unit_problem
 
 logger = logging.getLogger(__name__)
 
@@ -46,8 +47,13 @@ def write_predictions(path: Path, queries: Sequence[Query], moments: Sequence[Se
     write_text(path, "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows))
 
 
-def read_spans(path: Path, queries: Sequence[Query]) -> Floats:
-    """Return each query's first answers, as `metrics.ranked_spans` does. One that is left out gets none."""
+def read_spans(
+    path: Path, queries: Sequence[Query], unit: str | None = None, fps: float | None = None
+) -> Floats:
+    """Return each query's first answers, as `metrics.ranked_spans` does. One that is left out gets none.
+
+    Without a `unit`, the times must look like seconds.
+    """
     rows = {str(query.qid): row for row, query in enumerate(queries)}
     lines: dict[str, int] = {}
     spans = np.full((len(queries), LISTED, 3), NO_SPAN)
@@ -65,15 +71,16 @@ def read_spans(path: Path, queries: Sequence[Query]) -> Floats:
         lines[qid] = line
         if windows := _windows(row, place):
             spans[rows[qid], : len(windows)] = windows
-    for warning in _warnings(queries, spans):
+    if unit:
+        spans = in_seconds(queries, spans, unit, fps)
+    elif problem := unit_problem(queries, spans):
+        raise UserError(
+            f"{path}: {problem} Give the predictions' unit with --unit frames, ms or fractions, or score "
+            "them as they are with --unit seconds."
+        )
+    for warning in _warnings(spans):
         logger.warning("%s: %s", path, warning)
     return spans
-
-
-def read_predictions(path: Path, queries: Sequence[Query]) -> list[list[Moment]]:
-    """Return each query's best moments, in the queries' order."""
-    ranked = zip(queries, read_spans(path, queries).tolist(), strict=True)
-    return [[Moment(query.video, *span) for span in spans if span[2] > -np.inf] for query, spans in ranked]
 
 
 def _rows(path: Path) -> Iterator[tuple[int, _Row]]:
@@ -139,14 +146,9 @@ class _SameQuery:
             )
 
 
-def _warnings(queries: Sequence[Query], spans: Floats) -> Iterator[str]:
-    truth, answered = Truth.of(queries), spans[:, 0, 2] > -np.inf
-    ends_s, scores = spans[answered, 0, 1], spans[answered, :, 2]
-    if len(ends_s) < len(queries):
-        yield f"{len(queries) - len(ends_s)} of {len(queries)} queries have no prediction: they are misses."
+def _warnings(spans: Floats) -> Iterator[str]:
+    scores = spans[spans[:, 0, 2] > -np.inf, :, 2]
+    if len(scores) < len(spans):
+        yield f"{len(spans) - len(scores)} of {len(spans)} queries have no prediction: they are misses."
     if unsorted := (scores[:, 0] < scores.max(axis=1)).sum():
         yield f"{unsorted} queries' windows are not in order of score. Recall goes by the order."
-    if (ends_s <= 1).all() and (truth.spans_s[answered[truth.owners], 1] > 2).any():
-        yield "no first window ends after 1 s. Are these fractions of the video, not seconds?"
-    if (ends_s > 2 * truth.durations_s[answered]).sum() > len(ends_s) / 2:
-        yield "most windows end far past their videos. Are these frames, not seconds?"

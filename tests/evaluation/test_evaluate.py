@@ -19,9 +19,9 @@ def row(qid=0, windows=((0, 10, 0.9),), **more):
 
 @pytest.fixture
 def evaluate(tmp_path):
-    def run(*lines, options=("--json",), encoding="utf-8"):
+    def run(*lines, options=("--json",), encoding="utf-8", annotations=TRUTH):
         truth, predictions = tmp_path / "truth.csv", tmp_path / "predictions.jsonl"
-        truth.write_text(TRUTH)
+        truth.write_text(annotations)
         predictions.write_text("\n".join(lines), encoding=encoding)
         return CliRunner().invoke(main, ["evaluate", str(truth), str(predictions), *options])
 
@@ -84,18 +84,35 @@ def test_another_encoding_is_named(evaluate):
     assert "is not UTF-8" in evaluate(row(), encoding="utf-16").stderr
 
 
-@pytest.mark.parametrize(
-    ("windows", "warning"),
-    [
-        ([(0, 0.25, 1)], "fractions of the video"),
-        ([(0, 300, 1)], "frames, not seconds"),
-        ([(30, 40, 0.1), (0, 10, 0.9)], "not in order of score"),
-    ],
-)
-def test_likely_mistakes_are_pointed_out(evaluate, windows, warning):
-    result = evaluate(row(0, windows))
-    assert warning in result.stderr
+def test_windows_out_of_order_are_pointed_out(evaluate):
+    result = evaluate(row(0, [(30, 40, 0.1), (0, 10, 0.9)]))
+    assert "not in order of score" in result.stderr
     assert json.loads(result.stdout)["R1@0.3"] == 0
+
+
+@pytest.mark.parametrize("annotations", [TRUTH, TRUTH.replace(",40", ",")])
+@pytest.mark.parametrize(("unit", "scale"), [("frames", 25), ("ms", 1000), ("fractions", 1 / 40)])
+def test_another_unit_is_not_scored_until_it_is_named(evaluate, annotations, unit, scale):
+    rows = [row(qid, [(a * scale, b * scale, 1)]) for qid, (a, b) in enumerate([(0, 10), (20, 30), (5, 9)])]
+
+    def run(*options):
+        return evaluate(*rows, options=["--json", *options], annotations=annotations)
+
+    assert (run().exit_code, run().stdout) == (1, "")
+    assert "--unit" in run().stderr
+    assert json.loads(run("--unit=seconds").stdout)["R1@0.3"] == 0
+    named = run("--unit", unit, "--fps=25")
+    if unit == "fractions" and annotations != TRUTH:
+        assert "007 has none" in named.stderr
+    else:
+        assert json.loads(named.stdout)["mIoU"] == pytest.approx(100)
+
+
+def test_annotations_in_frames_are_not_scored_against_seconds(evaluate):
+    annotations = "video,start,end,query\n" + "a,50,250,x\n" * 5
+    result = evaluate(*(row(qid, [(2, 10)]) for qid in range(5)), annotations=annotations)
+    assert result.exit_code == 1
+    assert "If the annotations are in frames" in result.stderr
 
 
 def test_does_not_import_torch(evaluate, tmp_path):

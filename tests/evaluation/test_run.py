@@ -6,12 +6,12 @@ from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.evaluation.ablation import score_variant, write_table
 from hvsarn.pipeline.evaluation.examples import choose_examples
 from hvsarn.pipeline.evaluation.paper import TABLE_1, table_2
-from hvsarn.pipeline.evaluation.predictions import read_predictions
+from hvsarn.pipeline.evaluation.predictions import read_spans
 from hvsarn.pipeline.evaluation.score_files import cautions, model_name, without_paths
 from hvsarn.pipeline.evaluation.summary import summary
 from hvsarn.pipeline.evaluation.verdict import DECIDING, verdict
 from hvsarn.pipeline.files import read_json, write_json
-from hvsarn.pipeline.metrics import ALL_METRICS, METRICS, score
+from hvsarn.pipeline.metrics import ALL_METRICS, METRICS, Truth, outcomes, summarise
 from hvsarn.pipeline.records import Answer, Moment, Query
 from hvsarn.pipeline.text.tokens import tokenize
 from tests.evaluation.toy import SCRIPT, scored_run
@@ -28,8 +28,8 @@ def metrics(run):
 
 
 def test_the_saved_predictions_give_the_saved_scores(run, metrics):
-    moments = read_predictions(run.results / "predictions.jsonl", run.split.queries)
-    scores = score(run.split.queries, moments)
+    spans = read_spans(run.results / "predictions.jsonl", run.split.queries)
+    scores = summarise(outcomes(Truth.of(run.split.queries), spans))
     assert scores == {name: metrics[name] for name in ("queries", *ALL_METRICS)}
     assert scores == score_variant(run.results / "model", run.store, run.split)
     assert scores["mIoU"] > 0
