@@ -16,11 +16,11 @@ from ..records import Query
 from .layouts import SPLIT_NAME
 from .rows import LayoutError, Reading, Row, listed
 from .sources import read_file, source_files
+from .times import HOUR_S
 
 # Published spans overrun by up to 14%, or 1.5 s. Frame numbers overrun many times over.
 FAR_PAST_FACTOR = 1.5
 FAR_PAST_MARGIN_S = 2.0
-HOUR_S = 3600
 EXAMPLES = 5  # queries named in one message
 _OUTSIDE = "span outside the video"
 
@@ -199,8 +199,7 @@ def _refuse_far_past(source: str, queries: Sequence[Query], limit: str) -> None:
         raise UserError(
             f"{source}: frames, not seconds? The {limit} of {far[0].video} is {far[0].duration_s:g} s, and "
             f"these spans end far past their videos: {_describe(far)}. Divide frames by the frame rate. "
-            "Otherwise correct those rows (a spreadsheet turns 1:30 into 01:30:00), or replace or remove "
-            "a video that was cut short."
+            "Otherwise correct those rows, or replace or remove a video that was cut short."
         )
 
 

@@ -10,6 +10,7 @@ from .fields import TIMES
 from .rows import LayoutError, Reading, Record
 from .tables import Table
 from .times import is_time
+from .typed_times import refuse_doubtful_hours
 
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@]")
@@ -80,6 +81,7 @@ def plain_records(table: Table, reading: Reading, own_video: str) -> list[Record
                 f"with `dataset.columns` or `--column {name}=HEADING`."
             )
     _check_revision_column(table)
+    refuse_doubtful_hours(table)
     used = {column.index for column in columns.values()}
     others = [index for index, heading in enumerate(table.headings) if heading and index not in used]
     numbers = [i for i in others if table.rows and all(is_time(cells[i]) for _, cells in table.rows[:20])]

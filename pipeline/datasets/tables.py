@@ -140,23 +140,10 @@ def read_csv(text: str, reading: Reading) -> Table:
 def _cell_text(value: object) -> str:
     if isinstance(value, datetime.timedelta):
         minutes, rest = divmod(value, datetime.timedelta(minutes=1))
-        return f"{minutes // 60}:{minutes % 60:02}:{rest.total_seconds():09.6f}"
+        return f"{minutes // 60}:{minutes % 60:02}:{rest.total_seconds():09.6f}".removesuffix(".000000")
     if isinstance(value, float):  # 15 digits are what a spreadsheet shows
         return f"{value:.15g}"
     return str(value).strip()
-
-
-def _refuse_hours(table: Table, grid: Sequence[Sequence[object]]) -> None:
-    """A spreadsheet stores a typed 1:30 as an hour and a half, so every such time ends in :00."""
-    indexes = [table.columns[name].index for name in ("start", "end") if name in table.columns]
-    cells = (row[index] for row in grid for index in indexes)
-    times = [_cell_text(cell) for cell in cells if isinstance(cell, datetime.time | datetime.timedelta)]
-    if times and all(float(time.rpartition(":")[2]) == 0 for time in times):
-        raise LayoutError(
-            f"sheet {table.sheet!r}: every time is a whole number of minutes, such as {times[-1][:8]}. A "
-            "spreadsheet stores a typed 1:30 as 1 hour 30. Format the times as text and type them again, "
-            "or give seconds."
-        )
 
 
 def read_workbook(path: Path, reading: Reading) -> Iterator[Table]:
@@ -185,15 +172,13 @@ def read_workbook(path: Path, reading: Reading) -> Iterator[Table]:
         if cells := [list(map(_cell_text, row)) for row in grid]:
             ranks = [_likeness(row, reading) for row in cells[:HEADER_WITHIN]]
             at = max(range(len(ranks)), key=lambda i: ranks[i] if not ranks[i][0] else ranks[i][:1])
-            found.append((ranks[at], at, sheet.name, cells, grid))
+            found.append((ranks[at], at, sheet.name, cells))
     most = max((rank[0] for rank, *_ in found), default=0)
-    for rank, at, name, cells, grid in found:
+    for rank, at, name, cells in found:
         if rank[0] < most:
             reading.notes.append(f"left out the sheet {name!r}, which lacks the others' headings.")
             continue
         if not any(rank[:2]):
             raise _no_header(cells[at])
         lines = ((f"sheet {name!r}, row {number}", row) for number, row in enumerate(cells[at + 1 :], at + 2))
-        table = _table(cells[at], lines, reading, sheet=name)
-        _refuse_hours(table, grid[at + 1 :])
-        yield table
+        yield _table(cells[at], lines, reading, sheet=name)

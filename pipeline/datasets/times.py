@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+HOUR_S = 3600
 SECONDS = "(?:s|secs?|seconds)"
 _CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,6}):([0-5]\d(?:[.,]\d+)?)")
 _TIMECODE = re.compile(r"(\d{1,2})[:;]([0-5]\d)[:;]([0-5]\d)([:;])(\d{2,3})")
@@ -86,6 +87,8 @@ def seconds(value: object, unit: str, marks: frozenset[str], fps: float | None) 
         if found := _CLOCK.fullmatch(text) or (_SPOKEN.fullmatch(text) if {"h", "m"} & set(text) else None):
             hours, minutes, rest = found.groups("0")
             return int(hours) * 3600 + int(minutes) * 60 + float(rest.replace(",", "."))
+        if ":" in text and text.upper().endswith(("AM", "PM")):
+            raise ValueError("a spreadsheet took it for a time of day. Write seconds (90), or 1m30s for 1:30")
         if text.endswith("ms"):
             text, unit = text[:-2].rstrip(), "ms"
         number = _number(text, marks)

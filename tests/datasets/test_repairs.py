@@ -61,7 +61,7 @@ def test_spans_far_past_the_video_stop(read):
         ("a,141,7300,x,", True),
         ("a,141.5,354,x,7346", False),
         ("a,141,354,x,400", False),
-        ("a,1:00:00,1:30:00,x,2:00:00", False),
+        ("a,1:00:05,1:30:05,x,2:00:00", False),
     ],
 )
 def test_whole_numbers_that_run_to_hours_get_a_warning(read, row, asked):

@@ -66,6 +66,7 @@ def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, form):
         (HEADER + 'a,1,2,"x\nb,0:03,0:04,a 5 inch nail"', "line 2: a quotation mark is not closed"),
         (HEADER, "no queries"),
         (HEADER + 'a,1,2,"two\nlines"\nb,soon,3,x', "line 4: start is 'soon'"),
+        (HEADER + "a,1,1:30:00 AM,x", "took it for a time of day"),
         (HEADER + "a,1,inf,x", "line 2: end is 'inf'"),
         (HEADER + "a,1,1:75,x", "line 2: end is '1:75'"),
         (HEADER + ",1,2,x", "line 2: video is empty"),
@@ -121,6 +122,37 @@ def test_a_time_in_another_notation(tmp_path, cell, fps, time_s):
 def test_the_numbers_tell_a_moments_duration_from_a_videos(tmp_path, rows, expected):
     queries = read(tmp_path, "\n".join(["video,start,end,query,duration", *rows]))
     assert [(query.windows_s[0][1], query.duration_s) for query in queries] == expected
+
+
+@pytest.mark.parametrize(
+    "spans",
+    [
+        ["00:05:00,01:30:00"],
+        ["0,00:45:00"],
+        ["01:05:00,00:01:20.50"],  # a time with a fraction is saved rightly
+        ["00:01:05.50,01:20:00"],
+        ["0:05,1:30", "23:50,24:10:00"],  # Excel adds the seconds only from 24 hours on
+        ["1:02:15,1:02:40", "59:50:00,1:00:10"],
+        ["0:00:05,0:00:20", "01:30:00,01:45:00"],
+    ],
+)
+def test_minutes_that_a_spreadsheet_made_hours_of_are_refused(tmp_path, spans):
+    with pytest.raises(UserError, match=rf"line {len(spans) + 1}: [\d:]+ may be a typed \d+:\d\d, which"):
+        read(tmp_path, HEADER + "".join(f"a,{span},x\n" for span in spans))
+
+
+@pytest.mark.parametrize(
+    ("text", "window_s"),
+    [
+        (HEADER + "a,0:01:00,0:02:00,x\na,0:02:05,0:02:30,y", (60, 120)),
+        (HEADER + "a,0:01:00,0:01:02.5,x", (60, 62.5)),
+        (HEADER + "a,1:02:15,1:05:00,x", (3735, 3900)),
+        (HEADER + "a,0m05s,1m30s,x", (5, 90)),
+        ("video,start (h:mm:ss),end (h:mm:ss),query\na,0:05:00,1:30:00,x", (300, 5400)),
+    ],
+)
+def test_whole_minutes_are_read_where_the_file_leaves_no_doubt(tmp_path, text, window_s):
+    assert read(tmp_path, text)[0].windows_s == (window_s,)
 
 
 def test_chosen_columns_override_the_table_and_keep_their_units(tmp_path):
@@ -183,8 +215,9 @@ def test_sheets_are_splits_or_videos(tmp_path):
 
 
 def test_a_workbook_that_made_hours_of_minutes_or_is_broken_is_refused(tmp_path):
-    _, path = workbook(tmp_path, a=[["video", "start", "end", "query"], ["a", time(0, 5), time(1, 30), "x"]])
-    with pytest.raises(UserError, match="stores a typed 1:30 as 1 hour 30"):
+    rows = [["a", time(0, 0, 1, 500_000), 4, "x"], ["a", time(23, 50), timedelta(hours=24, minutes=10), "y"]]
+    _, path = workbook(tmp_path, a=[["video", "start", "end", "query"], *rows])
+    with pytest.raises(UserError, match="row 3: 23:50:00 may be a typed 23:50"):
         read_annotations(path)
     path.write_bytes(path.read_bytes()[:900])
     with pytest.raises(UserError, match=r"a\.xlsx: not a workbook"):
