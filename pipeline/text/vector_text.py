@@ -22,6 +22,9 @@ from .table import WordTable
 from .tokens import is_word
 
 BLOCK_ROWS = 1024
+# Plain text has no checksum and states no length, but the published files' rows are known.
+PUBLISHED_ROWS = {"6B": 400_000, "42B": 1_917_494, "840B": 2_196_017, "twitter.27B": 1_193_514}
+_PUBLISHED_NAME = re.compile(r"glove\.(.+)\.\d+d\.txt")
 _NUMBER = re.compile(rb"[-+]?[\d.]+([eE][-+]?\d+)?")
 _DECIMAL = re.compile(rb"-?\d+\.\d+(e[-+]?\d+)?")
 
@@ -95,6 +98,12 @@ def _entries(path: Path, stream: IO[bytes]) -> Iterator[tuple[int, bytes, bytes]
             elif found < width or _DECIMAL.fullmatch(numbers.rsplit(b" ", width)[0].split(b" ")[-1]):
                 raise damaged(path, f"line {number:,} has {found} numbers, not {width}")
             # Otherwise the word has spaces in it.
+    name = _PUBLISHED_NAME.fullmatch(path.name)
+    if not promised and name and count < PUBLISHED_ROWS.get(name[1], 0):
+        raise UserError(
+            f"{path} is truncated: the published file has {PUBLISHED_ROWS[name[1]]:,} rows, and this has "
+            f"{count:,}. Unpack or copy it again or, if it was cut on purpose, give it another name."
+        )
     if count < promised:
         raise UserError(
             f"{path} is truncated: its first line promises {promised:,} rows, and {count:,} follow. "

@@ -103,6 +103,15 @@ def test_a_damaged_file_stops_and_stores_nothing(source, tmp_path, case):
     assert not [path for path in tmp_path.glob("downloads/parsed/*/*") if path.name != ".lock"]
 
 
+def test_a_published_file_cut_at_the_end_of_a_row_is_refused(tmp_path, monkeypatch):
+    path = tmp_path / "glove.840B.300d.txt"
+    path.write_bytes(GLOVE)
+    with pytest.raises(UserError, match="has 2,196,017 rows, and this has 12"):
+        embed_words(str(path), ["the"], tmp_path)
+    monkeypatch.setitem(vector_text.PUBLISHED_ROWS, "840B", 12)
+    assert embed_words(str(path), ["the"], tmp_path).words[0] == "the"
+
+
 def test_names_average_their_words_then_their_aliases(source, tmp_path, caplog):
     path = source(b"stop 2.0 0.0\nsign 4.0 0.0\nhalt 0.0 8.0\n")
     table = embed_labels(path, LabelNames(("Stop-sign,stopsign,halt", "zzz"), ("red sign",)), [], tmp_path)
