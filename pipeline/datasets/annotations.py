@@ -4,10 +4,12 @@ A span is clipped to its video. A query left with no span, or without a sentence
 test query: that one stays, to be scored. A span far past its video is an error.
 """
 
+import gc
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -46,6 +48,19 @@ class NoQueries(UserError):
     """An annotation file that is empty, or only a header."""
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A large file makes many small objects and no cycles. Searching them would take much of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collecting()
 def read_annotations(
     path: Path,
     *,
@@ -144,7 +159,9 @@ def _queries(rows: Sequence[Row]) -> tuple[Query, ...]:
     for row in rows:
         if row.duration_s:
             first = timed.setdefault(row.video, row)
-            if not math.isclose(row.duration_s, first.duration_s or 0, rel_tol=0.01, abs_tol=0.5):
+            if row.duration_s != first.duration_s and not math.isclose(
+                row.duration_s, first.duration_s or 0, rel_tol=0.01, abs_tol=0.5
+            ):
                 raise LayoutError(
                     f"{row.place}: {row.video} lasts {row.duration_s:g} s, but {first.duration_s:g} s at "
                     f"{first.place}. The duration is the whole video's, not the moment's."
@@ -152,9 +169,9 @@ def _queries(rows: Sequence[Row]) -> tuple[Query, ...]:
     queries, places = [], dict[str, str]()
     for number, row in enumerate(rows):
         qid = number if row.qid is None else row.qid
-        if str(qid) in places:
-            raise LayoutError(f"{row.place}: qid {qid} is taken by {places[str(qid)]}. Give each its own.")
-        places[str(qid)] = row.place
+        if (key := str(qid)) in places:
+            raise LayoutError(f"{row.place}: qid {qid} is taken by {places[key]}. Give each its own.")
+        places[key] = row.place
         duration_s = timed.get(row.video, row).duration_s
         text = " ".join(unicodedata.normalize("NFC", row.text).split())
         queries.append(Query(qid, row.video, text, row.windows_s, duration_s))
@@ -214,10 +231,17 @@ def _flaw(query: Query) -> str:
 def _repair(before: Annotations, queries: Sequence[Query], *, test: bool, real: bool) -> Annotations:
     """Apply the rule, with the durations that the file states or, later, with the `real` ones."""
     limit = "real length" if real else "stated duration"
-    _refuse_far_past(before.source, queries, limit)
-    repairs, kept, flawed = Counter(before.repairs), [], []
+    repairs, kept, flawed, unfit = Counter(before.repairs), [], [], []
     for query in queries:
         last_s = query.duration_s or math.inf
+        if (
+            len(query.windows_s) == 1
+            and 0 <= query.windows_s[0][0] < query.windows_s[0][1] <= last_s
+            and query.text
+        ):
+            kept.append(query)  # as nearly all are
+            continue
+        unfit.append(query)
         clipped = [(min(max(0.0, a), last_s), min(max(0.0, b), last_s)) for a, b in query.windows_s]
         windows_s = tuple((start_s, end_s) for start_s, end_s in clipped if start_s < end_s)
         flaw = _flaw(query) if not windows_s else None if query.text else "no sentence"
@@ -230,6 +254,7 @@ def _repair(before: Annotations, queries: Sequence[Query], *, test: bool, real: 
         if test or not flaw:
             windows_s = windows_s or ((clipped[0][0], clipped[0][0]),)  # nothing overlaps it: a miss
             kept.append(query if windows_s == query.windows_s else replace(query, windows_s=windows_s))
+    _refuse_far_past(before.source, unfit, limit)
     warnings = before.warnings
     if flawed:
         fate = "Kept, since test queries all count" if test else "Dropped"

@@ -15,7 +15,8 @@ from .times import NoFrameRate, decimal_marks, is_plain, seconds
 Window = tuple[float, float]
 
 ROUNDED_S = 0.51  # how far a written duration may be from its moment's length
-_UNKNOWN = ("", "NA", "N/A", "n/a", "nan", "NaN", None)
+_UNKNOWN = ("", "NA", "N/A", "n/a", "nan", "NaN")
+_NUMBERS = (float, int)
 _RANGE = re.compile(r"(?<=[\ds])\s*(?:-->|->|[-\u2013\u2014]|to)\s*(?=\d)")
 
 
@@ -98,8 +99,9 @@ class _Times:
 
     def read(self, record: Record, name: str, value: Any) -> float:
         unit = record.units.get(name)
-        is_number = type(value) in (int, float) and abs(value) < 1e300
-        if unit is None and (is_number or (isinstance(value, str) and is_plain(value))):
+        if unit is None and (
+            abs(value) < 1e300 if type(value) in _NUMBERS else type(value) is str and is_plain(value)
+        ):
             return float(value)
         key = (value, unit, str(record.values.get("fps"))) if type(value) in (str, int) else None
         if key in self._known:
@@ -123,7 +125,8 @@ class _Times:
     def optional(self, record: Record, name: str) -> float | None:
         value = record.values.get(name)
         if (
-            value in _UNKNOWN
+            value is None
+            or (type(value) is str and value in _UNKNOWN)
             or value != value
             or (record.units.get(name) == "frames" and not self._rate(record))
         ):
@@ -138,6 +141,8 @@ class _Times:
             if "end" not in values and "duration" in values:
                 return ((start_s, start_s + self.read(record, "duration", values["duration"])),)
             return ((start_s, self.read(record, "end", end)),)
+        if type(pairs) is list and len(pairs) == 2 and type(pairs[0]) is not list:
+            return ((self.read(record, "windows", pairs[0]), self.read(record, "windows", pairs[1])),)
         if pairs in ("", None, []):
             return ()
         if isinstance(pairs, str):
@@ -159,9 +164,11 @@ def _pairs(cell: str) -> Any:
 
 def _text(record: Record, name: str) -> str:
     value = record.values.get(name)
+    if type(value) is str:
+        return value.strip()
     if isinstance(value, list | dict):
         raise LayoutError(f"{record.place}: {name} is {value!r:.60}. Give one text.")
-    return "" if value is None else str(value).strip()
+    return "" if value is None else str(value)
 
 
 def _durations_are_the_moments(rows: Sequence[Row], lengths_known: bool) -> bool:
@@ -203,7 +210,7 @@ def read_rows(records: Sequence[Record], reading: Reading) -> list[Row]:
                 times.windows(record),
                 times.optional(record, "duration") if has_end else None,
                 qid if qid is None or isinstance(qid, int) else _text(record, "qid"),
-                not {"end", "windows"} & record.units.keys() and ":" not in str(values.get("end", "")),
+                record.units.keys().isdisjoint(("end", "windows")) and ":" not in str(values.get("end", "")),
                 str(values.get("split") or "").strip(),
             )
         )
