@@ -181,4 +181,5 @@ def read_workbook(path: Path, reading: Reading) -> Iterator[Table]:
         if not any(rank[:2]):
             raise _no_header(cells[at])
         lines = ((f"sheet {name!r}, row {number}", row) for number, row in enumerate(cells[at + 1 :], at + 2))
-        yield _table(cells[at], lines, reading, sheet=name)
+        above = "".join("\t".join(row) + "\n" for row in cells[:at])
+        yield _table(cells[at], lines, reading, above=above, delimiter="\t", sheet=name)

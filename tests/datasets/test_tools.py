@@ -60,12 +60,23 @@ EXPORTS = {
         "Observation id,o",
         "Media file(s)",
         "Player #1,/films/yard.mp4",
+        "Time offset (s),100.0",
         BORIS_EVENTS,
         *(
-            f"{time},/films/yard.mp4,90,25,dog,{text},,{status}"
+            f"{time + 100},/films/yard.mp4,90,25,dog,{text},,{status}"
             for text, *times in MOMENTS
             for time, status in zip(times, ("START", "STOP"), strict=True)
         ),
+    ),
+    "boris, with variables of the project's own.tsv": tabs(
+        "Observation id,Media file,Total length,Video,Start time,Query,Behavior,Behavior type,"
+        "Start (s),Stop (s)",
+        *(f"o,yard.mp4,90,good,2000-01-01T00:00:00,why,{text},STATE,{a},{b}" for text, a, b in MOMENTS),
+    ),
+    "elan, in French.txt": tabs(
+        "Temps de départ - msec,temps de fin - msec,Durée - msec,geste,Fichier",
+        "2000,9600,7600,a dog digs,yard.eaf",
+        "64000,70000,6000,it sits,yard.eaf",
     ),
     "elan, several forms and tiers/yard.txt": tabs(
         "Begin Time - hh:mm:ss.ms,Begin Time - msec,End Time - hh:mm:ss.ms,End Time - msec,Duration,path,end",
@@ -86,6 +97,15 @@ EXPORTS = {
     + table(
         ("metadata_id", "file_list", "flags", "temporal_coordinates", "spatial_coordinates", "metadata"),
         *(("1_a", '["yard.mp4"]', 0, json.dumps(z), "[]", json.dumps(values)) for z, values in VIA_MARKS),
+        delimiter=",",
+    ),
+    "via, only segments.csv": "# CSV_HEADER = "
+    + table(
+        ("metadata_id", "file_list", "temporal_segment_start", "temporal_segment_end", "metadata"),
+        *(
+            ("1_a", '["yard.mp4"]', start, end, json.dumps({"TEMPORAL-SEGMENTS": "default", "Act": text}))
+            for text, start, end in [*MOMENTS, ("a box", 5, ""), ("the whole file", "", "")]
+        ),
         delimiter=",",
     ),
     "via.json": json.dumps(
@@ -177,8 +197,20 @@ def test_a_folder_holds_a_file_for_each_video(tmp_path):
             tabs(BORIS_8, "o,0,90,dog,x,STATE,1,2,1,a.mp4,", "o,0,90,dog,x,STATE,61,62,1,b.mp4,"),
             "line 3: this observation plays several files",
         ),
+        (
+            "a.tsv",
+            tabs(
+                "Player #1,a.mp4",
+                "Player #1,b.mp4",
+                BORIS_EVENTS,
+                "61,b.mp4,90,25,dog,digs,,START",
+                "62,b.mp4,90,25,dog,digs,,STOP",
+            ),
+            "line 4: this observation plays several files",
+        ),
         ("a.srt", EXPORTS["yard.en.srt"].replace("00:01:10,000", "soon"), "line 7: expected times such as"),
         ("a.vtt", EXPORTS["yard.vtt"].replace("00:09.600", "00:09,600"), "line 4: expected times such as"),
+        ("a.csv", EXPORTS["via.csv"].replace("# ATTRIBUTE", '"# ATTRIBUTE'), "ATTRIBUTE line was changed"),
         ("a.eaf", "<ANNOTATION_DOCUMENT", "not an ELAN document"),
         ("a.txt", tabs("yard,2.0,9.6,a dog digs"), "found no header"),
     ],
@@ -186,3 +218,33 @@ def test_a_folder_holds_a_file_for_each_video(tmp_path):
 def test_a_doubtful_export_is_refused_with_the_cause(tmp_path, name, text, message):
     with pytest.raises(UserError, match=f"{name}.*{message}"):
         read_annotations(write(tmp_path, name, text))
+
+
+def test_a_boris_event_that_runs_into_the_next_file_is_a_moment_in_each(tmp_path):
+    row = "o,player #1:C:/shed.mp4;C:/yard.mp4|player #2:side.mp4,10,30;90|120,digs,STATE,35,45,yard.mp4"
+    header = (
+        "Observation id,Source,Time offset (s),Media duration (s),Behavior,Behavior type,Start (s),Stop (s),"
+    )
+    path = write(tmp_path, "a.tsv", tabs(f"{header}Media file name", row))
+    assert moments(path) == [("shed.mp4", "digs", 25, 30), ("yard.mp4", "digs", 0, 5)]
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.csv"])
+def test_label_studios_flat_exports_give_the_typed_texts_or_the_labels_as_chosen(tmp_path, name):
+    def export(*typed):
+        task = FLAT | {"tricks": REGIONS, "said": typed}
+        cells = [json.dumps(value) if key in ("tricks", "said") else value for key, value in task.items()]
+        return write(
+            tmp_path, name, json.dumps([task]) if "json" in name else table(task, cells, delimiter=",")
+        )
+
+    path = export("one", "two")
+    with pytest.raises(UserError, match="the labels in 'tricks', or the texts in 'said'"):
+        moments(path)
+    assert moments(path, columns={"query": "tricks"}) == [("yard.mp4", *row) for row in MOMENTS]
+    assert moments(path, columns={"query": "said"}) == [
+        ("yard.mp4", "one", 2, 9.6),
+        ("yard.mp4", "two", 64, 70),
+    ]
+    with pytest.raises(UserError, match="2 regions and 3 texts"):
+        moments(export("one", "two", "three"), columns={"query": "said"})

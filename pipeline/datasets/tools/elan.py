@@ -14,6 +14,7 @@ from ..tables import Table
 from ..times import is_time, seconds
 
 _OWN_HEADING = re.compile("(begin time|end time|duration).*|file( path)?|video|tier|participant")
+_TIME_HEADING = re.compile(r"(.+) - (hh:mm:ss\.ms|ss\.msec|msec|PAL|NTSC)")
 _REMARKS = re.compile("(comment|note|remark)s?")
 
 
@@ -33,14 +34,32 @@ def _chosen_tiers(tiers: list[str], reading: Reading) -> list[str]:
     return used
 
 
+def _in_english(table: Table) -> list[str]:
+    """Return the headings. ELAN translates its own, but keeps their order and the names of their forms."""
+    times = [_TIME_HEADING.fullmatch(heading) for heading in table.headings]
+    names = dict.fromkeys(found[1] for found in times if found)
+    if len(names) < 2 or "start" in table.columns:
+        return table.headings
+    english = dict(zip(names, ("Begin Time", "End Time", "Duration"), strict=False))
+    first = table.rows[0][1] if table.rows else [""] * len(times)
+    return [
+        f"{english.get(found[1])} - {found[2]}"
+        if found
+        else "File"
+        if cell.lower().endswith(".eaf")
+        else heading
+        for heading, found, cell in zip(table.headings, times, first, strict=False)
+    ]
+
+
 def recognises(table: Table) -> bool:
-    return any(re.match("begin time (hh|ss|msec|pal|ntsc)", words(heading)) for heading in table.headings)
+    return any(re.match("begin time (hh|ss|msec|pal|ntsc)", words(heading)) for heading in _in_english(table))
 
 
 def records(table: Table, reading: Reading) -> Iterator[Record]:
     """Read an export with a column for each tier."""
     # A tier may have any name, so only ELAN's own headings are looked up.
-    own = [heading if _OWN_HEADING.fullmatch(words(heading)) else "" for heading in table.headings]
+    own = [heading if _OWN_HEADING.fullmatch(words(heading)) else "" for heading in _in_english(table)]
     names = [heading for heading, known in zip(table.headings, own, strict=True) if heading and not known]
     tiers = [table.headings.index(tier) for tier in _chosen_tiers(names, reading)]
     timed = records_of(replace(table, columns=resolve(own, {})))

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from ..fields import resolve, words
 from ..library import VIDEO_SUFFIXES
-from ..rows import LayoutError, Reading, Record
+from ..rows import LayoutError, Reading, Record, listed
 from ..tables import Table
 
 _FLAT_KEYS = {"annotation_id", "annotator", "lead_time"}
@@ -41,12 +41,29 @@ def _video(data: dict[str, Any], reading: Reading) -> str:
     return f"/{unquote(local[1])}" if local else address
 
 
+def _flat_regions(place: str, task: dict[str, Any], chosen: str) -> list[dict[str, Any]]:
+    """JSON-MIN and CSV list a task's regions under one key, and the texts typed for them under another."""
+    lists = {key: value for key, value in task.items() if isinstance(value, list) and value}
+    regions = [item for items in lists.values() for item in items if isinstance(item, dict)]
+    timed = [region for region in regions if region.keys() & {"start", "ranges"}]
+    typed = {key: items for key, items in lists.items() if all(isinstance(item, str) for item in items)}
+    if timed and typed and not chosen:
+        labels = next(key for key, items in lists.items() if timed[0] in items)
+        raise LayoutError(
+            f"{place}: the sentences could be the labels in {labels!r}, or the texts in {listed(typed)}. "
+            "Choose with `dataset.columns` or `--column query=NAME`, or export the project as JSON."
+        )
+    texts = next((items for key, items in typed.items() if words(key) == words(chosen)), None)
+    if texts and len(texts) != len(timed):
+        raise LayoutError(
+            f"{place}: it has {len(timed)} regions and {len(texts)} texts, and does not say which belong "
+            "together. Export the project as JSON."
+        )
+    return [region | {"text": text} for region, text in zip(timed, texts, strict=True)] if texts else timed
+
+
 def _regions(task: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Yield each region with all that was said about it."""
-    if "annotations" not in task:
-        lists = (value for value in task.values() if isinstance(value, list))
-        yield from (item for items in lists for item in items if isinstance(item, dict))
-        return
     for annotation in task["annotations"]:
         regions: dict[object, dict[str, Any]] = defaultdict(dict)
         for number, result in enumerate([] if annotation.get("was_cancelled") else annotation["result"]):
@@ -59,8 +76,9 @@ def _task_records(place: str, task: dict[str, Any], reading: Reading) -> Iterato
     reading.headings |= dict.fromkeys(data)
     columns = resolve([key for key, value in data.items() if not isinstance(value, list)], reading.columns)
     given = {name: data[column.heading] for name, column in columns.items() if name in ("query", "fps")}
-    asked = "query" in reading.columns or ("query" in given and words(columns["query"].heading) == "query")
-    for region in _regions(task):
+    chosen = reading.columns.get("query", "")
+    asked = "query" in given and (chosen or words(columns["query"].heading) == "query")
+    for region in _regions(task) if "annotations" in task else _flat_regions(place, task, chosen):
         texts = next((region[key] for key in _TEXTS if region.get(key)), [given.get("query")])
         values = given | {"video": _video(data, reading)}
         if "ranges" in region:
@@ -85,5 +103,5 @@ def task_records(tasks: Sequence[dict[str, Any]], reading: Reading) -> Iterator[
 
 def records(table: Table, reading: Reading) -> Iterator[Record]:
     for place, cells in table.rows:
-        values = (json.loads(cell) if cell.startswith("[{") else cell for cell in cells)
+        values = (json.loads(cell) if cell.startswith(("[{", '["')) else cell for cell in cells)
         yield from _task_records(place, dict(zip(table.headings, values, strict=True)), reading)

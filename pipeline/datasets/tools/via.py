@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..fields import words
-from ..rows import Reading, Record
+from ..rows import LayoutError, Reading, Record
 from ..spreadsheet import records_of
 from ..tables import Table
 
 Segment = tuple[str, dict[str, Any], dict[str, Any]]  # its place, video and times, and attributes' values
+
+_UNSET = ("", "_DEFAULT", "default")  # VIA's own names for a timeline that its user has not named
 
 
 def recognises(table: Table) -> bool:
@@ -25,7 +27,7 @@ def _records(segments: Iterable[Segment], attributes: dict[str, Any], reading: R
     """A segment's sentence is its attributes' values. Ids stand for attributes and for their options."""
     chosen, stills = reading.columns.get("query"), 0
     for place, values, given in segments:
-        if "windows" in values and len(values["windows"]) < 2:
+        if len(values["windows"]) < 2 if "windows" in values else not values.get("end"):
             stills += 1
             continue
         texts = []
@@ -37,7 +39,7 @@ def _records(segments: Iterable[Segment], attributes: dict[str, Any], reading: R
             reading.headings[name] = None
             ids = str(value).split(",")
             text = ", ".join(options[i] for i in ids) if options and set(ids) <= set(options) else str(value)
-            if text.strip() not in ("", "_DEFAULT") and (not chosen or words(chosen) == words(name)):
+            if str(value).strip() not in _UNSET and (not chosen or words(chosen) == words(name)):
                 texts.append(text)
         yield Record(place, values | {"query": ", ".join(texts)})
     if stills:
@@ -46,6 +48,8 @@ def _records(segments: Iterable[Segment], attributes: dict[str, Any], reading: R
 
 def records(table: Table, reading: Reading) -> Iterator[Record]:
     stated = re.search(r"^# ATTRIBUTES? = (\{.*\})", table.above, re.MULTILINE)
+    if not stated and "# ATTRIBUTE" in table.above:  # without it, options' numbers would pass for sentences
+        raise LayoutError("its ATTRIBUTE line was changed, as by a spreadsheet. Export it from VIA again.")
     metadata = list(map(words, table.headings)).index("metadata")
 
     def segments() -> Iterator[Segment]:
