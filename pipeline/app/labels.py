@@ -1,6 +1,8 @@
 """The user's verdicts, on disk. Each change reads the files afresh, so other writers' changes are kept."""
 
+import threading
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +15,8 @@ from ..records import Query
 from .label_file import Entry, LabelFile
 from .sheet import DECIMALS
 from .shelf import Shelf
+
+LOOK_EVERY_S = 1
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,14 @@ class LabelBook:
             for accepted in self._files
             for video, start_s, end_s, text in self._shelved(accepted)
         ]
+
+    def watch(self, until: threading.Event) -> None:
+        """Read the files whenever they change, so that they are mended even while no page is open."""
+        seen = None
+        while not until.wait(LOOK_EVERY_S):
+            if seen != (seen := self.version):
+                with suppress(UserError, OSError):  # the page will say so
+                    self.read()
 
     def queries(self) -> list[Query]:
         """Return the accepted moments. Those that share a video and a sentence are one query's windows."""

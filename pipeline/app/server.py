@@ -62,7 +62,7 @@ def run(studio: Studio, listener: socket.socket, ready: Callable[[str], None], *
     config = uvicorn.Config(
         app, log_level="warning", ws="none", proxy_headers=False, timeout_graceful_shutdown=1
     )
-    studio.indexer.start()
+    studio.start()
     ready(f"http://{HOST}:{listener.getsockname()[1]}/")
     try:
         uvicorn.Server(config).run([listener])

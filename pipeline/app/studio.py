@@ -43,7 +43,7 @@ class Studio:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._load = lru_cache(3)(self._open)  # the label-free model, and two others
-        self._switching = threading.Lock()
+        self._switching, self._closed = threading.Lock(), threading.Event()
         self.shelf = Shelf(options.folder)
         if not self.shelf.videos:
             raise UserError(f"{options.folder} holds no video. Serve a folder that does.")
@@ -77,7 +77,12 @@ class Studio:
                 self.indexer.use(self._load(Path(model) if model else None))
                 self.model = model
 
+    def start(self) -> None:
+        self.indexer.start()
+        threading.Thread(target=self.labels.watch, args=(self._closed,), daemon=True).start()
+
     def close(self) -> None:
+        self._closed.set()
         self.trainer.stop()
         self.indexer.close()
         self.previewer.close()

@@ -40,7 +40,7 @@ def home(tmp_path_factory):
 
 @contextmanager
 def client_of(studio):
-    studio.indexer.start()
+    studio.start()
     try:
         yield TestClient(make_app(studio, any_user=True), base_url=OWN)
     finally:

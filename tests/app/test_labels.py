@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -151,6 +152,14 @@ def test_a_file_is_not_replaced_while_a_spreadsheet_is_writing_it(book, door, mo
         monkeypatch.setattr(label_file.time, "sleep", lambda _: rest and spreadsheet.write(rest.pop()))
         book.read()
     assert texts(book) == ["first", "second", "a door"]
+
+
+def test_the_file_is_mended_with_no_page_open(book, door):
+    book.change(None, door)
+    book.path.write_text(HEADER)
+    endings = iter([False, True])
+    book.watch(SimpleNamespace(wait=lambda _: next(endings)))
+    assert texts(book) == ["a door"]
 
 
 def test_a_deleted_file_starts_afresh(book, door):
