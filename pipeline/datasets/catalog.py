@@ -3,12 +3,14 @@
 from pathlib import Path
 
 from ..errors import UserError
+from ..files import file_sha256
 from ..records import Download
 from ..settings.schema import DatasetSettings
 from .published import NAMED as NAMED
 from .published import LabelSet
 
 SPLITS = ("train", "val", "test")
+NOT_PUBLISHED = "with files that differ from the published ones"
 
 
 def _label_set(dataset: DatasetSettings) -> LabelSet | None:
@@ -52,13 +54,17 @@ def video_advice(name: str) -> str:
     return NAMED[name].advice if name in NAMED else own
 
 
-def describe_splits(dataset: DatasetSettings) -> dict[str, str]:
+def describe_splits(dataset: DatasetSettings, downloads: Path) -> dict[str, str]:
     """Say, for the results, which labels were used and what trained, validated and tested."""
     labels, own = _label_set(dataset), _own_files(dataset)
     title = labels.title if labels and _published(dataset) else f"{dataset.name}, from the user's files"
     if own and _published(dataset):
         title += f", with {' and '.join(own)} replaced"
-    files = annotation_files(dataset, Path())
+    # A file that the user saved in a download's place may be another version, or cut short.
+    found = ((downloads / each.name, each.sha256) for each in annotation_downloads(dataset))
+    if altered := [path.name for path, sha256 in found if path.is_file() and file_sha256(path) != sha256]:
+        title += f", but {NOT_PUBLISHED}: {', '.join(altered)}"
+    files = annotation_files(dataset, downloads)
     return {
         "labels": title,
         "train": files["train"].name,

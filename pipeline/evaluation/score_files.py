@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ..datasets.catalog import NOT_PUBLISHED
 from ..errors import UserError
 from ..files import read_json
 
@@ -73,6 +74,8 @@ def cautions(result: Mapping[str, Any]) -> list[str]:
         notes.append(
             "The demo's videos are generated: this is proof that the pipeline learns, not a benchmark."
         )
+    if NOT_PUBLISHED in (labels := result.get("splits", {}).get("labels", "")):
+        notes.append(f"These scores cannot be set beside published ones. The labels are {labels}.")
     if split != "test":
         kept_last = "settings" in result and result["settings"]["training"]["keep"] == "last"
         bias = "" if kept_last else ", which flatter: they also chose the epoch"

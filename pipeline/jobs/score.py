@@ -21,7 +21,7 @@ def _roles(scored: str) -> dict[str, str]:
 def _facts(contents: Contents, scored: str) -> dict[str, Any]:
     """Return what data and features the scores come from."""
     settings, table, roles = contents.run.settings, contents.table, _roles(scored)
-    described = describe_splits(settings.dataset)
+    described = describe_splits(settings.dataset, settings.downloads)
     if other_test := settings.dataset.more_tests.get(scored.partition(".")[2]):
         described["test"] = other_test.name
     recipe = contents.features.stores[0].recipe.saved()

@@ -45,8 +45,15 @@ def test_a_split_that_the_user_gives_is_not_downloaded():
     names = [download.name for download in annotation_downloads(dataset)]
     assert names == ["charades/charades_sta_test.txt", "charades/Charades_v1_test.csv"]
     assert annotation_files(dataset, Path("d")) == {"train": Path("mine.txt"), "test": Path("d", names[0])}
-    assert describe_splits(dataset)["labels"] == "Charades-STA, with train replaced"
-    assert "held out" in describe_splits(dataset)["val"]
+    assert describe_splits(dataset, Path("d"))["labels"] == "Charades-STA, with train replaced"
+    assert "held out" in describe_splits(dataset, Path("d"))["val"]
+
+
+def test_a_file_in_a_downloads_place_does_not_pass_for_the_published_one(tmp_path):
+    (tmp_path / "charades").mkdir()
+    (tmp_path / "charades/charades_sta_test.txt").write_text("a 1 2##cut short")
+    labels = describe_splits(DatasetSettings(name="charades"), tmp_path)["labels"]
+    assert labels.endswith("differ from the published ones: charades_sta_test.txt")
 
 
 @pytest.mark.parametrize("name", ["charades", "own"])
@@ -73,6 +80,7 @@ def test_named_datasets_match_the_published_files(shared, tmp_path, name, labels
     splits = load_splits(dataset, tmp_path)
     assert [len(table.queries) for table in splits.values()] == counts
     check_disjoint(videos(splits), name)
+    assert "differ" not in describe_splits(dataset, tmp_path)["labels"]
 
 
 def test_one_file_gives_each_split_its_own_rows(tmp_path):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from hvsarn.models.config import ABLATIONS
+from hvsarn.pipeline.datasets.catalog import NOT_PUBLISHED
 from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.evaluation.ablation import score_variant, write_table
 from hvsarn.pipeline.evaluation.examples import choose_examples
@@ -211,3 +212,9 @@ def test_unknown_words_are_counted_and_a_kept_last_epoch_is_not_called_chosen(tm
     assert "chose the epoch" in cautions(metrics)[0]
     metrics["settings"]["training"]["keep"] = "last"
     assert "chose the epoch" not in cautions(metrics)[0]
+
+
+def test_labels_that_are_not_the_published_ones_get_a_caution(metrics):
+    altered = metrics | {"splits": {"labels": f"TACoS, but {NOT_PUBLISHED}: test.json"}}
+    (caution,) = set(cautions(altered)) - set(cautions(metrics))
+    assert "test.json" in caution

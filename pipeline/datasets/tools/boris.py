@@ -18,7 +18,7 @@ Event = tuple[Record, dict[str, str]]  # with every cell of its row, by heading
 
 # A project's own variables are columns too, and may have any name, such as "Start time" or "Video".
 _OWN_HEADING = re.compile(
-    "media file( name| path)?|total length|media duration s|behavior|start s|stop s|time"
+    "media file( name| path)?|total length|media duration s|fps( frame s)?|behavior|start s|stop s|time"
 )
 _FIRST_PLAYER = "player #1"
 
@@ -88,7 +88,7 @@ def _in_files(record: Record, cells: dict[str, str], offset: str) -> Iterator[Re
 
 def _refuse_unknown_starts(events: list[Event], table: Table) -> None:
     """BORIS 7 gives the length of all an observation's files together."""
-    files = defaultdict(set, {None: set(_stated_above(table, _FIRST_PLAYER)[:1])})
+    files = defaultdict[str | None, set[str]](set, {None: set(_stated_above(table, _FIRST_PLAYER)[:1])})
     for record, cells in events:
         observed = cells.get("observation id") or _kind(cells) == "START"
         if observed and ";" not in record.values.get("length", "") and "source" not in cells:
@@ -124,7 +124,7 @@ def records(table: Table, reading: Reading) -> list[Record]:
         events = list(_paired(events))
     _refuse_unknown_starts(events, table)
     offset = "".join(_stated_above(table, "Time offset (s)")[:1])
-    found = []
+    found: list[Record] = []
     for record, cells in events:
         named = {"source": ""} if "video" in reading.columns else {}  # by the user's own column
         found += _in_files(record, cells | named, cells.get("time offset s", offset))
