@@ -43,7 +43,7 @@ class Studio:
     def __init__(self, options: Options) -> None:
         self._options = options
         self._load = lru_cache(3)(self._open)  # the label-free model, and two others
-        self._switching = threading.Lock()
+        self._switching, self._closed = threading.Lock(), threading.Event()
         self.shelf = Shelf(options.folder)
         if not self.shelf.videos:
             raise UserError(f"{options.folder} holds no video. Serve a folder that does.")
@@ -52,7 +52,7 @@ class Studio:
         work = WORK / "-".join([*re.findall(r"\w+", folder.name[:40]), digest(str(folder))[:6]])
         beside = options.folder / "labels.csv"
         usual = beside if os.access(folder, os.W_OK) else work / beside.name
-        self.labels = LabelBook(options.labels or usual, self.shelf, work)
+        self.labels = LabelBook(options.labels or usual, self.shelf)
         self.model = str(options.model or LABEL_FREE)
         self.indexer = Indexer(self.shelf, self._load(options.model))
         self.trainer = Trainer(options.folder, work, self._training_settings(), self._load)
@@ -77,7 +77,12 @@ class Studio:
                 self.indexer.use(self._load(Path(model) if model else None))
                 self.model = model
 
+    def start(self) -> None:
+        self.indexer.start()
+        threading.Thread(target=self.labels.watch, args=(self._closed,), daemon=True).start()
+
     def close(self) -> None:
+        self._closed.set()
         self.trainer.stop()
         self.indexer.close()
         self.previewer.close()
