@@ -13,7 +13,7 @@ from ..hardware import hold_gpus, require_working_gpus
 from ..runs.contents import Contents
 from ..runs.run import GPU_LOCKS
 from ..runs.stages import Stage, starting_digest
-from ..runs.step_rate import exact_steps_per_second
+from ..runs.step_rate import rate_provenance
 from ..runs.table import LEARNING, check_coverage
 from ..settings.training import TRAINING_VERSION
 from .previous import keep_other_scores, provide_model, scratch_folder
@@ -57,8 +57,8 @@ def _provenance(contents: Contents) -> dict[str, Any]:
     }
     detector = run.settings.detector
     if run.imported:
-        rate = exact_steps_per_second([table.videos[name] for name in table.split("train").keys])
-        return {"detector": None} | ({"steps_per_second": rate} if rate else {}) | encoders
+        rate = rate_provenance([table.videos[name] for name in table.split("train").keys])
+        return {"detector": None} | rate | encoders
     if not (detected := contents.features.sampled):
         return {"detector": None} | encoders
     source = str(detector.weights.absolute()) if detector.weights else detector.name

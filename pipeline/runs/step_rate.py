@@ -16,6 +16,7 @@ NTSC = 1000 / 1001
 TIME_SLACK_S = 0.1  # by which an annotated duration may miss the extractor's
 ODD_SHARE = 0.05  # of the videos, at either end, that may disagree
 LOST_STEPS = (1, 8)  # to rounding, or failing that to an extractor's window
+OTHER_RATE = 0.02  # a share of a video's steps: half of the difference between 24 and 25 frames a second
 
 
 def _usual_rates(rough: float) -> list[float]:
@@ -56,3 +57,13 @@ def exact_steps_per_second(videos: Sequence[Video]) -> float | None:
         return rough
     slope = linear_regression(durations_s, [video.shape[0] for video in videos]).slope
     return slope if abs(slope - rough) < NEAR * rough else rough
+
+
+def rate_provenance(videos: Sequence[Video]) -> dict[str, float | bool]:
+    """Return what a model records of the rate. It varies if, say, the sources had 25 and 30 frames a second."""
+    if (rate := exact_steps_per_second(videos)) is None:
+        return {}
+    errors = [video.shape[0] - rate * video.duration_s for video in videos]
+    usual, slack = median(errors), 1 + rate * TIME_SLACK_S
+    odd = sum(abs(e - usual) > slack + OTHER_RATE * v.shape[0] for e, v in zip(errors, videos, strict=True))
+    return {"steps_per_second": rate} | ({"rate_varies": True} if odd > ODD_SHARE * len(videos) else {})

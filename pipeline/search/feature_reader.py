@@ -98,11 +98,13 @@ class FeatureReader:
         }, unreadable
 
     def _steps_per_second(self) -> float:
-        if not self._model.provenance.get("steps_per_second"):
+        recorded = self._model.provenance
+        if not recorded.get("steps_per_second") or recorded.get("rate_varies"):
             raise UserError(
-                "This model does not record its features' steps a second. Use locate with --duration."
+                "This model's training features had no single number of steps a second, so a file's steps "
+                "do not tell its times. Use locate with --duration, or predict with a `duration` column."
             )
-        return float(self._model.provenance["steps_per_second"])
+        return float(recorded["steps_per_second"])
 
     def footage(self, path: Path, duration_s: float | None) -> Footage:
         shape = self._model.shape

@@ -10,7 +10,7 @@ import pytest
 from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.inference.trained_model import TrainedModel
 from hvsarn.pipeline.records import Video
-from hvsarn.pipeline.runs.step_rate import exact_steps_per_second
+from hvsarn.pipeline.runs.step_rate import exact_steps_per_second, rate_provenance
 from hvsarn.pipeline.search import feature_reader, scan
 from hvsarn.pipeline.search.feature_reader import FeatureReader
 from hvsarn.pipeline.spans import overlap, suppress
@@ -103,6 +103,17 @@ def test_the_step_rate_holds_within_a_step_over_two_hours(rate, count):
     durations_s = np.random.default_rng(0).uniform(30, 70, 60).round(2)
     videos = [Video("", "", each, "", (int(count(rate * each)), 1, 4)) for each in durations_s.tolist()]
     assert abs(exact_steps_per_second(videos) - rate) * 7200 < 1
+    assert "rate_varies" not in rate_provenance(videos)
+
+
+def test_features_from_sources_of_two_frame_rates_need_a_duration(feature_model):
+    lengths = zip(np.linspace(30, 70, 60).tolist(), [30, 30, 30, 25] * 15, strict=True)
+    videos = [Video("", "", each_s, "", (int(each_s * fps / 16), 1, 4)) for each_s, fps in lengths]
+    trained = TrainedModel.load(feature_model)
+    reader = FeatureReader(replace(trained, provenance=trained.provenance | rate_provenance(videos)))
+    with pytest.raises(UserError, match="no single number of steps a second"):
+        reader.footage(noisy_file("frames.npy", 24), None)
+    assert reader.footage(Path("frames.npy"), 15).duration_s == 15
 
 
 @pytest.mark.parametrize(("steps", "duration_s", "rate"), [(32, 10, 3.2), (11, 10.5, 1), (75, 150, 0.5)])
