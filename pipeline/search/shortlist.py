@@ -1,7 +1,8 @@
 """Which pieces of a large library are worth reading for a query.
 
-Each shard of an encoder's store gets a summary, once: a vector of bytes for every few seconds. USearch scans
-the summaries, which is quicker than a graph is to build, and as good for a sentence as for a picture.
+Each shard of an encoder's store gets a summary, once: a vector of bytes for every few seconds. A scan of
+the summaries is quicker than a graph is to build, and as good for a sentence as for a picture. It is done by
+NumKong, which USearch is built on: USearch's own exact search is 200 times slower beside a busy Python thread.
 """
 
 from collections.abc import Iterable, Sequence
@@ -10,12 +11,11 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numkong
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
-from usearch.compiled import MetricKind
-from usearch.index import search
 
 from ..files import atomic
 from ..hardware import cpu_count
@@ -57,9 +57,9 @@ class _Summary:
         query = vector * self.step
         scale = np.abs(query).max() / BYTE
         codes, count = np.round(query / scale).astype(np.int8), min(count, len(self.codes))
-        found = search(self.codes, codes, count, MetricKind.IP, exact=True, threads=1)
-        cosines = (1 - found.distances.astype(np.float64)) * scale + vector @ self.centre
-        return cosines, self.entries[found.keys]
+        products = np.asarray(numkong.cdist(self.codes, codes[None], "dot"))[:, 0]
+        rows = np.argpartition(products, -count)[-count:]
+        return products[rows] * scale + vector @ self.centre, self.entries[rows]
 
 
 class Summaries:
