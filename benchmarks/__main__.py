@@ -7,7 +7,18 @@ from hvsarn.pipeline.hardware import gpu_ids
 
 USE_A_GPU = ("detector", "training_step", "loading")
 ACCURACY = ("label_free", "charades", "cad120")
-ALL = (*USE_A_GPU, "vectors", "scoring", "decoding", "feed", "scaling", "indexing", "library", *ACCURACY)
+ALL = (
+    *USE_A_GPU,
+    "vectors",
+    "scoring",
+    "decoding",
+    "feed",
+    "scaling",
+    "indexing",
+    "library",
+    "estimates",
+    *ACCURACY,
+)
 
 for name in sys.argv[1:] or ALL:
     print(f"\n== {name}", flush=True)

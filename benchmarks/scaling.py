@@ -77,6 +77,7 @@ def costs(count: int, weights: Path) -> dict[str, Cost]:
     assert "Up to date" in hvsarn("run", "features")
     found["up-to-date run"] = measure(lambda: hvsarn("run", "features"), repeats=3)
     found["status"] = measure(lambda: hvsarn("status"))
+    found["disk"] = measure(lambda: hvsarn("disk"))
     add_videos(range(count, count + 1))
     outputs = []
     found["one video added"] = measure(lambda: outputs.append(hvsarn("run", "features", "--snakemake-log")))

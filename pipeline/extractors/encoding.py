@@ -66,7 +66,7 @@ class Encoding:
         if self._wanted.path.exists():
             flops = self._wanted.open().flops_per_picture
         pixels = sum(USUAL_RATE * video.duration_s * math.prod(video.shape) for video in videos)
-        return Cost(frames * flops, int(frames * VECTOR_BYTES), pixels)
+        return Cost(frames * flops, int(frames * VECTOR_BYTES), pixels, bfloat16=True)
 
     def check(self) -> None:
         import torch

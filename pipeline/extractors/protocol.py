@@ -22,6 +22,7 @@ class Cost:
     flops: float  # of a plain matrix product that takes as long
     disk_bytes: int
     decoded_pixels: float = 0
+    bfloat16: bool = False  # whether the network runs in that on a CPU that has it
 
 
 class Extractor(Protocol):

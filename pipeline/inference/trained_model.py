@@ -79,12 +79,12 @@ class Calibration:
         )
 
     def caution(self, videos: int) -> str | None:
-        """Say so if one of this many videos, each as long as a training video, would likely pass by chance."""
+        """Say so if chance would likely pass one of this many videos, each of a training length."""
         if self.encoder_judges or (self.others_rejected or 0) ** videos > 0.5:
             return None
         return (
-            "In this much footage, a sentence that fits nothing would probably get a match too, so check these "
-            f"moments. {self.record}"
+            "In this much footage, a sentence that fits nothing would probably get a match too, so check "
+            f"these moments. {self.record}"
         )
 
     def accepts(self, score: float) -> bool:

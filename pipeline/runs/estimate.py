@@ -3,10 +3,11 @@
 import subprocess
 import time
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
+from ..bfloat16 import Matrix, is_native
 from ..extractors.protocol import Cost
 from ..hardware import cpu_count, gpu_ids
 
@@ -26,7 +27,7 @@ def estimate(cost: Cost) -> tuple[float, str]:
     """Return the seconds, and what they rest on."""
     decoding_s = cost.decoded_pixels / (PIXELS_A_SECOND * cpu_count())
     if not gpu_ids():
-        return START_S + decoding_s + cost.flops / _cpu_flops(), "at this CPU's matrix rate"
+        return START_S + decoding_s + cost.flops / _cpu_flops(cost.bfloat16), "at this CPU's matrix rate"
     name = _gpu_name()
     tflops = next((rate for part, rate in GPU_TFLOPS.items() if part in name), OTHER_GPU_TFLOPS)
     network_s = cost.flops / (len(gpu_ids()) * GPU_SHARE * tflops * 1e12)
@@ -43,10 +44,11 @@ def _gpu_name() -> str:
 
 
 @cache
-def _cpu_flops() -> float:
+def _cpu_flops(bfloat16: bool) -> float:
     matrix, times = np.ones((1024, 1024), np.float32), []
+    multiply = Matrix(matrix) if bfloat16 and is_native() else partial(np.matmul, matrix)
     for _ in range(5):
         start = time.perf_counter()
-        np.matmul(matrix, matrix)
+        multiply(matrix)
         times.append(time.perf_counter() - start)
     return 2 * len(matrix) ** 3 / min(times)

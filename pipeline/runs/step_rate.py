@@ -60,7 +60,7 @@ def exact_steps_per_second(videos: Sequence[Video]) -> float | None:
 
 
 def rate_provenance(videos: Sequence[Video]) -> dict[str, float | bool]:
-    """Return what a model records of the rate. It varies if, say, the sources had 25 and 30 frames a second."""
+    """Return what a model records of the rate. It varies if the sources differ in frame rate."""
     if (rate := exact_steps_per_second(videos)) is None:
         return {}
     errors = [video.shape[0] - rate * video.duration_s for video in videos]

@@ -1,8 +1,8 @@
 """Which pieces of a large library are worth reading for a query.
 
 Each shard of an encoder's store gets a summary, once: a vector of bytes for every few seconds. A scan of
-the summaries is quicker than a graph is to build, and as good for a sentence as for a picture. It is done by
-NumKong, which USearch is built on: USearch's own exact search is 200 times slower beside a busy Python thread.
+the summaries is quicker than a graph is to build, and as good for a sentence as for a picture. NumKong, which
+USearch is built on, does it: USearch's own exact search is 200 times slower beside a busy Python thread.
 """
 
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""The text tower of a SigLIP or CLIP model, in NumPy, with NumKong's bfloat16 matrix products.
+"""The text tower of a SigLIP or CLIP model, in NumPy, with matrix products in bfloat16.
 
 Importing PyTorch and transformers takes longer than all the rest of a search. The tests hold this
 tower to transformers' own.
@@ -9,12 +9,11 @@ from collections.abc import Callable, Sequence
 from pickle import UnpicklingError
 from typing import Any
 
-import numkong
 import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from ..hardware import cpu_count
+from ..bfloat16 import Matrix
 from ..pretrained import PICKLE, Pretrained
 
 Floats = NDArray[np.float32]
@@ -75,16 +74,16 @@ class TextTower:
                 TOKEN_TABLE
             ]  # anew, so that the pages read below are let go
             self._weights: dict[str, Floats] = {}
-            self._matrices: dict[str, numkong.Tensor] = {}  # of the linear layers
+            self._matrices: dict[str, Matrix] = {}  # of the linear layers
             for name, tensor in tensors.items():
                 name, values = name.removeprefix("text_model."), _floats(tensor[...])
                 if values.ndim == 2 and not name.startswith("embeddings."):
-                    self._matrices[name.removesuffix(".weight")] = numkong.astype(values, "bf16")
+                    self._matrices[name.removesuffix(".weight")] = Matrix(values)
                 else:
                     self._weights[name] = values
             self._positions = self._weights["embeddings.position_embedding.weight"]
             self._head = "text_projection" if self.causal else "head"
-            self.width = self._matrices[self._head].shape[0]
+            self.width = self._matrices[self._head].outputs
         except (KeyError, OSError, RuntimeError, SafetensorError, UnpicklingError) as error:
             raise encoder.damaged(error) from error
         self._layers = sum(name.endswith("layer_norm1.weight") for name in self._weights)
@@ -96,9 +95,7 @@ class TextTower:
         return (logit - bias) / math.exp(scale)
 
     def _linear(self, name: str, x: Floats) -> Floats:
-        # Packing the few rows of x, rather than the weights, costs nothing at the start.
-        rows = numkong.dots_pack(numkong.astype(x, "bf16"))
-        y = np.asarray(numkong.dots_packed(self._matrices[name], rows, threads=cpu_count())).T.copy()
+        y = self._matrices[name](x)
         y += self._weights.get(f"{name}.bias", 0)
         return y
 
@@ -130,4 +127,4 @@ class TextTower:
             x = x[-kept:] + self._attend(f"{layer}.self_attn", normed[-kept:], normed)
             hidden = self._linear(f"{layer}.mlp.fc1", self._norm(f"{layer}.layer_norm2", x))
             x += self._linear(f"{layer}.mlp.fc2", self._activation(hidden))
-        return self._linear(self._head, self._norm("final_layer_norm", x))[0]
+        return self._linear(self._head, self._norm("final_layer_norm", x)).ravel()

@@ -1,0 +1,52 @@
+"""Sets the first estimate of `hvsarn status` beside the time that `hvsarn run features` then takes.
+
+The videos are the home clips, and Visual Genome's weights are seeded. Run it twice if it downloads a model.
+"""
+
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import click
+
+from benchmarks.label_free import data_options, has_data, hvsarn
+from tests.detection.seeded import write_seeded_checkpoint
+
+CASES = {
+    "The encoder": {"detector": "none"},
+    "DETR": {
+        "encoder": "none",
+        "frames": 16,
+        "detector": {"name": "facebook/detr-resnet-50", "short_side": 270},
+    },
+    "Visual Genome": {
+        "encoder": "none",
+        "frames": 4,
+        "detector": {"weights": "seeded.bin", "short_side": 224, "proposals": 30},
+    },
+}
+
+
+@click.command(help=__doc__)
+@data_options
+def main(msvd: Path, home: Path) -> None:
+    if not has_data(home):
+        return
+    dataset = {"name": "home", "videos": home, "train": home / "train.csv", "test": home / "test.csv"}
+    for name, settings in CASES.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            work = Path(scratch)
+            write_seeded_checkpoint(work / "seeded.bin")
+            (work / "run.yaml").write_text(json.dumps(settings | {"dataset": dataset}, default=str))
+            estimate_s = json.loads(hvsarn(work, "status", "--configfile", "run.yaml", "--json"))["seconds"]
+            start = time.perf_counter()
+            hvsarn(work, "run", "features", "--configfile", "run.yaml")
+            print(
+                f"{name:16}estimated {estimate_s:5.0f} s, took {time.perf_counter() - start:5.0f} s",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()
