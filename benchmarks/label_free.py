@@ -10,7 +10,6 @@ import logging
 import subprocess
 import sys
 from pathlib import Path
-from statistics import mean
 
 import click
 
@@ -94,13 +93,14 @@ def main(msvd: Path, home: Path, work: Path) -> None:
     msvd_data.write_csv(work / "home.csv", tuple(own[0]), *(tuple(row.values()) for row in own))
     at_home = predicted(work, work / "home.csv", home)
     lines.append(("Home clips, R1@0.5 / R1@0.7", f"{at_home['R1@0.5']:.1f} / {at_home['R1@0.7']:.1f}"))
-    for name, sentences, wanted in (
-        ("their own sentences get a match", [row["query"] for row in own], True),
-        ("absent events get none", ABSENT.read_text().splitlines(), False),
-        ("MSVD's captions get none", [row["query"] for row in captions], False),
+    for name, sentences in (
+        ("their own sentences", [row["query"] for row in own]),
+        ("absent events", ABSENT.read_text().splitlines()),
+        ("MSVD's captions", [row["query"] for row in captions]),
     ):
-        share = mean(bool(alone.search(home, sentence, 1)) == wanted for sentence in sentences)
-        lines.append((f"Home clips: {name}", f"{share:.0%} of {len(sentences)}"))
+        verdicts = [alone.search(home, sentence, 1, include_poor=True)[0].verdict for sentence in sentences]
+        shares = (f"{verdicts.count(each) / len(verdicts):.0%} {each}" for each in ("good", "weak", "poor"))
+        lines.append((f"Home clips, {len(sentences)} of {name}", ", ".join(shares)))
 
     test, model = rows_of(home / "test.csv"), trained(work, "home", home) / "model"
     counts = [

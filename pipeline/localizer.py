@@ -215,9 +215,9 @@ class Localizer:
     ) -> Moments:
         """Put what the answer is worth beside the moments and, as far as it concerns them, inside each."""
         ignored, caveat = tuple(dict.fromkeys(question.ignored_words)), question.caveat
-        moments = [replace(each, ignored_words=ignored, note=each.note or caveat or "") for each in found]
+        moments = [replace(each, ignored_words=ignored, note=_joined(each.note, caveat)) for each in found]
         notes = [f"Ignoring unknown words: {', '.join(ignored)}."] if ignored else []
-        notes += filter(None, (*_about(opened), caveat, moments[0].note if moments else None))
+        notes += filter(None, (*_about(opened), caveat, found[0].note if found else None))
         notes = list(dict.fromkeys(notes))
         for note in notes:
             logger.warning("%s", note)
@@ -279,6 +279,10 @@ def _open_video(finder: Finder, path: Path, duration_s: float | None) -> Opened[
     if not opened.items:
         raise _nothing_readable(path, opened)
     return opened
+
+
+def _joined(*notes: str | None) -> str:
+    return " ".join(dict.fromkeys(filter(None, notes)))
 
 
 def _about(opened: Opened[Any]) -> list[str]:

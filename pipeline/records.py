@@ -91,6 +91,9 @@ class LabelNames:
     attributes: tuple[str, ...]  # empty for a detector without attributes
 
 
+WEAK_MATCH = "A weak match: footage without the event often scores as high, so check it."
+
+
 @dataclass(frozen=True)
 class Moment:
     """A stretch of a video that may fit a sentence."""
@@ -102,6 +105,10 @@ class Moment:
     match: bool = True  # False where the event is probably not there
     ignored_words: tuple[str, ...] = ()  # of the sentence, which the model could not read
     note: str = ""  # what else to know before trusting it
+
+    @property
+    def verdict(self) -> str:
+        return "poor" if not self.match else "weak" if WEAK_MATCH in self.note else "good"
 
 
 class Moments(list[Moment]):

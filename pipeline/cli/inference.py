@@ -144,11 +144,10 @@ class _Request:
         elif moments:
             click.echo(f"{'start':>9} {'end':>9}  score  match  video")
             for each in moments:
-                times, match = (
-                    f"{clock(each.start):>9} {clock(each.end):>9}",
-                    "good" if each.match else "poor",
+                times = f"{clock(each.start):>9} {clock(each.end):>9}"
+                click.echo(
+                    f"{times}  {each.score:.3f}  {each.verdict:5}  {click.format_filename(each.video)}"
                 )
-                click.echo(f"{times}  {each.score:.3f}  {match:5}  {click.format_filename(each.video)}")
         if not moments and moments.notes:
             click.echo(moments.notes[-1], err=self.options["as_json"])
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..extractors.extraction import Source
-from ..records import Answer, Features, Moment
+from ..records import WEAK_MATCH, Answer, Features, Moment
 from ..store.stretches import PIECE_S, Stretches, count_pieces
 from ..video.info import sample_times
 from .untrained import CONTEXT_S, Curve, Span, Target, as_score, sentence_target
@@ -22,7 +22,8 @@ NEIGHBOURS = math.ceil(CONTEXT_S / PIECE_S)  # the pieces on each side that a pi
 FEWEST_FOUND, SPARE = 20, 2
 KEPT_PIECES = 64  # in memory
 MOMENTS = 10  # in an Answer
-NOT_THERE = "The event is probably not there: this scores below what the encoder calls a good match."
+MATCH, GOOD_MATCH = 0.5, 0.75  # scores
+NOT_THERE = "The event is probably not there: this scores below what the encoder calls a match."
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Piece:
 
 def judged(moment: Moment, score: float) -> Moment:
     """Say whether the moment is a match, given the encoder's score for it."""
-    return replace(moment, match=score >= 0.5, note="" if score >= 0.5 else NOT_THERE)
+    note = NOT_THERE if score < MATCH else WEAK_MATCH if score < GOOD_MATCH else ""
+    return replace(moment, match=score >= MATCH, note=note)
 
 
 def pieces_in(source: Source) -> list[Piece]:

@@ -34,7 +34,7 @@ def write_answers(path: Path, sentence: str, examples: Sequence[Example], notes:
     moments = [moment for *_, moment in ranked]
     ignored = dict.fromkeys(word for moment in moments for word in moment.ignored_words)
     own = {moment.note for moment in moments}  # one that is not true of them all stands in its moment's card
-    said = list(dict.fromkeys(filter(None, [*notes, *(own if len(own) == 1 else ())])))
+    said = list(dict.fromkeys(filter(None, [*notes, *(own if len(own) == 1 and not notes else ())])))
     if not all(any(word in note for note in notes) for word in ignored):
         said.insert(0, f"The model does not know these words, and left them out: {', '.join(ignored)}.")
     matches = sum(moment.match for moment in moments)

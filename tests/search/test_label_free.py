@@ -14,7 +14,8 @@ from hvsarn import Localizer
 from hvsarn.pipeline import files
 from hvsarn.pipeline.errors import UserError
 from hvsarn.pipeline.extractors import extraction
-from hvsarn.pipeline.records import Moment
+from hvsarn.pipeline.inference.untrained import Curve
+from hvsarn.pipeline.records import WEAK_MATCH, Moment
 from hvsarn.pipeline.search import by_encoder
 from hvsarn.pipeline.store.usage import prune, survey
 from hvsarn.pipeline.video.decoder import probe_many
@@ -49,6 +50,17 @@ def test_a_picture_finds_every_occurrence_between_its_cuts(encoder, videos, enco
         (evidence.answer.curve > 0.5)
         == ((evidence.times_s > 3.2) & (evidence.times_s < 7.6) | (evidence.times_s > 12.6))
     ).all()
+
+
+def test_a_score_that_absent_events_reach_is_called_weak_everywhere(encoder, videos, monkeypatch):
+    monkeypatch.setattr(Curve, "score", lambda *_: 0.6)
+    asked = ("search", videos, "a cat", "--encoder", encoder, "--top", 1)
+    assert "0.600  weak" in hvsarn(*asked, "--html", "page.html").stdout
+    assert ">weak match<" in Path("page.html").read_text()
+    [moment] = json.loads(hvsarn(*asked, "--json").stdout)
+    assert (moment["match"], moment["note"]) == (True, WEAK_MATCH)
+    monkeypatch.setattr(Curve, "score", lambda *_: 0.8)
+    assert Localizer.load(encoder=encoder).search(videos, "a cat")[0].verdict == "good"
 
 
 def test_the_index_grows_by_new_files_and_belongs_to_its_weights(encoder, videos, encoded, tmp_path):

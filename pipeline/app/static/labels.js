@@ -95,7 +95,9 @@ export function nearestLabel({ video, start, end, text }, among = labels.all) {
   return near.sort((a, b) => shared(b) - shared(a))[0] ?? null;
 }
 
-export const statusOf = ({ label, match }) =>
-  label ? (label.accepted ? "Accepted" : "Rejected") : match === false ? "Poor match" : "";
+export const statusOf = ({ label, match, note }) => {
+  if (label) return label.accepted ? "Accepted" : "Rejected";
+  return match === false ? "Poor match" : note?.startsWith("A weak match") ? "Weak match" : "";
+};
 
 addEventListener("beforeunload", (event) => outbox.length && event.preventDefault());
