@@ -82,33 +82,41 @@ class Network(nn.Module):
         self.prepare = prepare
         self.members = nn.ModuleList(members)
         self.relevance = relevance
-        self._members = tuple(members)  # typed
+        self._members = tuple(members)  # the same, with their type
 
     def set_feature_statistics(self, mean: Tensor, std: Tensor) -> None:
         """Standardise features by these [F] from now on. The state dict keeps them."""
         self.prepare.standardise.fit(mean, std)
 
-    def forward(self, batch: Batch, located: int | None = None, *, relevance: bool = False) -> Prediction:
-        """Find the moments of the first `located` sentences, by default all. `relevance` is of every one."""
+    def _checked(self, batch: Batch) -> Batch:
         if batch.features.shape[1] != self.frames:
             raise ValueError(
                 f"this network takes {self.frames} frames a video, not {batch.features.shape[1]}"
             )
-        boxes, batch = batch.features.shape[2], _trimmed(batch)
-        videos, own = (
-            self.prepare(batch, graphs=located != 0),
-            batch if located is None else batch.first(located),
-        )
+        return _trimmed(batch)
+
+    def relevance_alone(self, batch: Batch) -> Tensor:
+        """Return a Prediction's `relevance`, working out only what that head reads."""
+        assert self.relevance is not None
+        batch = self._checked(batch)
+        videos = self.prepare(batch, for_relevance=True)
+        encoded = self._members[0].encode(batch, videos) if self.relevance.shares_inputs else None
+        logits: Tensor = self.relevance(batch, videos, encoded)
+        return logits
+
+    def forward(self, batch: Batch, located: int | None = None, *, relevance: bool = False) -> Prediction:
+        """Find the moments of the first `located` sentences, by default all. `relevance` is of every one."""
+        boxes, batch = batch.features.shape[2], self._checked(batch)
+        videos, own = self.prepare(batch), batch if located is None else batch.first(located)
         logits, answers = None, []
         for number, member in enumerate(self._members):
             if number == 0 and relevance and self.relevance is not None:
                 objects, sentence = member.encode(batch, videos)
-                logits = self.relevance(batch, videos, objects, sentence)
+                logits = self.relevance(batch, videos, (objects, sentence))
                 objects, sentence = [graphs.first(located) for graphs in objects], sentence[:located]
-            elif located != 0:
+            else:
                 objects, sentence = member.encode(own, videos)
-            if located != 0:
-                answers.append(member(own, videos, objects, sentence))
+            answers.append(member(own, videos, objects, sentence))
         weights = [attention for _, attention in answers if attention is not None]
         attention = (
             functional.pad(torch.stack(weights).mean(0), (0, boxes - videos.mask.shape[2]))

@@ -20,11 +20,11 @@ class Videos:
     standardised: Tensor  # [V, T, K, F]
     features: Tensor  # the same, after any centring
     mask: Tensor  # [V, T, K] False for padding
-    frame_vectors: Tensor | None  # [V, T, 1, any width], centred
-    changes: Tensor | None  # [V, T, change_width(T)]
-    motion: Tensor | None  # [V, T, K, MOTION_WIDTH]
-    object_relations: Tensor | None  # [R, V, T, K, K]
-    frame_relations: Tensor | None  # [R, V, 1, T, T]
+    frame_vectors: Tensor | None = None  # [V, T, 1, any width], centred
+    changes: Tensor | None = None  # [V, T, change_width(T)]
+    motion: Tensor | None = None  # [V, T, K, MOTION_WIDTH]
+    object_relations: Tensor | None = None  # [R, V, T, K, K]
+    frame_relations: Tensor | None = None  # [R, V, 1, T, T]
 
 
 class Standardiser(nn.Module):
@@ -103,13 +103,15 @@ class Preparation(nn.Module):
         self.config = config
         self.standardise = Standardiser(shape.feature_width)
 
-    def forward(self, batch: Batch, *, graphs: bool = True) -> Videos:
-        """Without `graphs`, prepare only what the encoders read."""
-        config, dtype = self.config, self.standardise.mean.dtype
+    def forward(self, batch: Batch, *, for_relevance: bool = False) -> Videos:
+        """`for_relevance` leaves out what the relevance head does not need."""
+        config, dtype, graphs = self.config, self.standardise.mean.dtype, not for_relevance
         with torch.autocast(batch.features.device.type, enabled=False):
             standardised = self.standardise(batch.features)
             everything = torch.ones_like(standardised[..., 0], dtype=torch.bool)
             mask = everything if batch.class_ids is None else batch.class_ids >= 0
+            if for_relevance and config.relevance == "separate":
+                return Videos(standardised, standardised, mask)
             features = centred(standardised, mask) if config.centre_videos else standardised
             looks = scene = changes = motion = object_relations = frame_relations = None
             if batch.frame_vectors is not None:

@@ -23,6 +23,8 @@ DILATIONS = (1, 2, 4)
 DROPOUT = 0.1
 MOTION_SCALE = 10  # a box moves by hundredths of the picture between frames
 
+Encoded = tuple[Sequence[Graphs], Tensor]  # a member's graphs of each frame, and its sentence
+
 
 def _centred_boxes(batch: Batch, videos: Videos) -> Tensor:
     if batch.boxes is None:
@@ -55,7 +57,8 @@ class SharedInputs(nn.Module):
         self.from_frame = linear(shape.feature_width, self.width, bias=False)
         self.from_words = linear(shape.word_width, self.width, gain=0)
 
-    def forward(self, batch: Batch, videos: Videos, objects: Sequence[Graphs], sentence: Tensor) -> Inputs:
+    def forward(self, batch: Batch, videos: Videos, encoded: Encoded) -> Inputs:
+        objects, sentence = encoded
         nodes = sum((graphs.nodes for graphs in objects[1:]), objects[0].nodes)
         frames = self.from_frame(self.dropout(box_mean(videos.standardised, videos.mask)))
         words = functional.normalize(batch.words.to(videos.features.dtype).sum(1), dim=-1)
@@ -77,7 +80,7 @@ class SeparateInputs(nn.Module):
         self.word_norm = nn.LayerNorm(shape.word_width)
         self.reader = nn.GRU(shape.word_width, self.width, batch_first=True)
 
-    def forward(self, batch: Batch, videos: Videos, objects: Sequence[Graphs], sentence: Tensor) -> Inputs:
+    def forward(self, batch: Batch, videos: Videos) -> Inputs:
         ids = videos.mask.long() if batch.class_ids is None else batch.class_ids + 1
         nodes = self.appearance(videos.standardised) + self.place(_centred_boxes(batch, videos))
         words, counts = batch.words.to(videos.features.dtype), batch.word_counts[:, None]
@@ -94,7 +97,8 @@ class RelevanceHead(nn.Module):
 
     def __init__(self, config: ModelConfig, shape: InputShape) -> None:
         super().__init__()
-        self.inputs = SharedInputs(config, shape) if config.relevance == "shared" else SeparateInputs(shape)
+        self.shares_inputs = config.relevance == "shared"
+        self.inputs = SharedInputs(config, shape) if self.shares_inputs else SeparateInputs(shape)
         width = self.inputs.width
         self.node_norm = nn.LayerNorm(width)
         self.sentence_norm = nn.LayerNorm(2 * width)
@@ -106,9 +110,11 @@ class RelevanceHead(nn.Module):
         self.fit = nn.Linear(width, 1)
         self.trust = nn.Parameter(torch.ones(1)) if shape.similarity else None  # in the encoder's similarity
 
-    def forward(self, batch: Batch, videos: Videos, objects: Sequence[Graphs], sentence: Tensor) -> Tensor:
-        """Return a logit for each sentence and frame, [B, T]."""
-        inputs: Inputs = self.inputs(batch, videos, objects, sentence)
+    def forward(self, batch: Batch, videos: Videos, encoded: Encoded | None) -> Tensor:
+        """Return a logit for each sentence and frame, [B, T]. Only shared inputs read what is `encoded`."""
+        inputs: Inputs = (
+            self.inputs(batch, videos, encoded) if self.shares_inputs else self.inputs(batch, videos)
+        )
         sentence = self.sentence_norm(inputs.sentence)
         frames = self.dropout(self.join(self._pick(batch, videos, self.node_norm(inputs.nodes), sentence)))
         for condition, context, dilation in zip(self.conditions, self.context, DILATIONS, strict=True):

@@ -54,10 +54,9 @@ def apply(
         )
 
 
-def peak_fits(network: Network, batch: Batch) -> list[float]:
-    """Return each sentence's bound on the scores that `propose` gives `across_videos`. No graph runs."""
-    peaks: list[float] = network(batch, 0, relevance=True).relevance.amax(dim=1).sigmoid().tolist()
-    return peaks
+def frame_fits(network: Network, batch: Batch) -> list[NDArray[np.float32]]:
+    """Return each sentence's `fits`, with no graph run. No score `across_videos` is above the highest."""
+    return list(network.relevance_alone(batch).sigmoid().cpu().numpy())
 
 
 def propose(

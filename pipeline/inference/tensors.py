@@ -88,16 +88,16 @@ class SentenceBank:
                 ..., 0
             ]
         pairs = list(zip(asked, sentences.tolist(), strict=False))
-        for pair, video in zip(pairs, batch.video_index, strict=False):
+        guesses = np.zeros((len(sentences), GUESSES, 3), np.float32)
+        for row, pair, video in zip(guesses, pairs, batch.video_index, strict=False):
             if pair not in self._guesses:  # the only wait for the device, once for each pair
                 target = sentence_target(self.read.captions[pair[1]], threshold)
                 self._guesses[pair] = guess(
                     vectors[video].cpu().numpy(), batch.durations_s[video].item(), target
                 )
+            row[:] = self._guesses[pair]
         if self._spans is None:
             self._spans = span_grid(vectors.shape[1]).to(device)
-        guesses = np.zeros((len(sentences), GUESSES, 3), np.float32)
-        guesses[: len(pairs)] = [self._guesses[pair] for pair in pairs]
         return replace(
             batch,
             similarity=(cosines - threshold) / (SENTENCE_POINT * SCORE_SPREAD),

@@ -18,7 +18,7 @@ from ...models.batch import Batch
 from ...models.heads.relevance import mean_fits
 from ..errors import UserError
 from ..inference.micro_batches import MicroBatches
-from ..inference.predict import SUPPRESSION_IOU, Candidates, Proposal, answer, in_seconds, peak_fits, propose
+from ..inference.predict import SUPPRESSION_IOU, Candidates, Proposal, answer, frame_fits, in_seconds, propose
 from ..inference.tensors import SentenceBank
 from ..inference.trained_model import TrainedModel
 from ..records import Answer, Moment
@@ -40,6 +40,7 @@ class Finding:
     footage: Footage
     candidates: dict[int, Candidates] = field(default_factory=dict)  # in seconds of the whole video
     attention: dict[int, NDArray[np.float32]] = field(default_factory=dict)
+    fits: dict[int, NDArray[np.float32]] = field(default_factory=dict)  # in a search, of every window
 
     def answer(self) -> Answer:
         """Return the moments with evidence for all the video's frames."""
@@ -51,7 +52,18 @@ class Finding:
                 attention[first_frame : first_frame + footage.frames] = weights[:, : attention.shape[1]]
         merged = np.concatenate(list(self.candidates.values()))
         merged = merged[np.argsort(-merged[:, 2], kind="stable")]
-        return answer(str(footage.path), merged, attention, footage.duration_s, frames)
+        found = answer(str(footage.path), merged, attention, footage.duration_s, frames)
+        return replace(found, curve=np.maximum(found.curve, self._unread_curve(frames)))
+
+    def _unread_curve(self, frames: int) -> NDArray[np.float32]:
+        """Return the fit of each frame that the graphs did not read, and 0 for the others."""
+        curve, size = np.zeros(frames, dtype=np.float32), self.footage.frames
+        for first_frame, fits in self.fits.items():
+            part = curve[first_frame : first_frame + size]
+            np.maximum(part, fits, out=part)
+        for first_frame in self.candidates:
+            curve[first_frame : first_frame + size] = 0
+        return curve
 
 
 class _Ranking:
@@ -65,7 +77,7 @@ class _Ranking:
         self._left: dict[int, Candidates] = {}  # by window: its candidates that are still in the running
         self._kept: dict[int, list[NDArray[np.float32]]] = {}
         self._heap: list[tuple[float, int]] = []  # each window's best score, as it once was
-        self.findings: dict[int, Finding] = {}
+        self.findings: dict[int, Finding] = {}  # by the `id` of their footage
 
     def _near(self, index: int) -> list[int]:
         near = range(max(index - 1, 0), min(index + 2, len(self._windows)))
@@ -123,19 +135,24 @@ class Scan:
         self._sentence = SentenceBank(sentence, model.device)
         self._parts = MicroBatches.fitted(model.settings, model.shape, model.device, WINDOWS_AT_ONCE)
 
-    def _batch(self, windows: Sequence[Window]) -> Batch:
+    def _batch(self, windows: Sequence[Window], located: bool) -> Batch:
         read = [window.read() for window in windows]
         frames = {name: _stacked([each[name] for each in read]).to(self._model.device) for name in read[0]}
         return self._sentence.batch(
-            np.zeros(len(windows), dtype=np.int64), frames, np.arange(len(windows)), windows
+            np.zeros(len(windows), dtype=np.int64),
+            frames,
+            np.arange(len(windows)),
+            windows if located else (),
         )
 
     @torch.no_grad()
     def _apply(
-        self, function: Callable[[Batch], list[Result]], windows: Sequence[Window]
+        self, function: Callable[[Batch], list[Result]], windows: Sequence[Window], *, located: bool = True
     ) -> Iterator[Result]:
+        """Yield what `function` says of each window. Unless `located`, it must find no moments."""
+
         def work(group: Sequence[Window], parts: list[slice]) -> list[Result]:
-            return [result for part in parts for result in function(self._batch(group[part]))]
+            return [result for part in parts for result in function(self._batch(group[part], located))]
 
         for start in range(0, len(windows), WINDOWS_AT_ONCE):
             group = windows[start : start + WINDOWS_AT_ONCE]
@@ -183,7 +200,8 @@ class Scan:
             return [], []
         floor = 0 if include_poor else calibration.threshold
         windows = [window for footage in library for window in footage.windows()]
-        peaks = np.array(list(self._apply(partial(peak_fits, network), windows)))
+        fits = np.array(list(self._apply(partial(frame_fits, network), windows, located=False)))
+        peaks = fits.max(axis=1)
         order = np.argsort(-peaks, kind="stable")[: min(max(SHORTLIST, 2 * top), int((peaks >= floor).sum()))]
         ranking = _Ranking(windows)
         moments: list[Moment] = []
@@ -199,4 +217,7 @@ class Scan:
             moments += islice(settled, min(top - len(moments), sys.maxsize))
             if len(moments) == top:
                 break
+        for window, row in zip(windows, fits, strict=True):
+            if finding := ranking.findings.get(id(window.footage)):
+                finding.fits[window.first_frame] = row
         return [self._judged(moment, moment.score) for moment in moments], list(ranking.findings.values())

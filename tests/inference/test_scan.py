@@ -14,6 +14,7 @@ from hvsarn.pipeline.runs.step_rate import exact_steps_per_second, rate_provenan
 from hvsarn.pipeline.search import feature_reader, scan
 from hvsarn.pipeline.search.feature_reader import FeatureReader
 from hvsarn.pipeline.spans import overlap, suppress
+from tests.inference.conftest import shown
 from tests.training.toy import BOXES, WIDTH, entry_of, features_of
 
 pytestmark = pytest.mark.usefixtures("work")
@@ -43,6 +44,17 @@ def test_ranking_window_by_window_equals_suppressing_everything_at_once(trained)
     assert len(finding.candidates) == 19
     np.testing.assert_allclose([(m.start, m.end, m.score) for m in moments], expected, atol=1e-4)
     assert cat(trained).locate(footage, 7)[0] == moments[:7]
+
+
+def test_the_curve_shows_an_event_in_a_window_that_the_graphs_did_not_read(trained):
+    visible = np.tile(shown((None, 30), ("cat", 6), (None, 36)), 20)
+    np.save("often.npy", features_of(visible))
+    footage = FeatureReader(trained).footage(Path("often.npy"), None)
+    _, [finding] = cat(trained).locate(footage, 1)
+    curve = finding.answer().curve
+    assert len(finding.candidates) < 20
+    assert curve.reshape(20, -1).max(axis=1).min() > trained.calibration.threshold
+    assert np.median(curve) < trained.calibration.threshold
 
 
 def test_a_huge_top_costs_the_same_for_each_window(trained, monkeypatch):

@@ -79,7 +79,7 @@ def test_skipping_unlikely_windows_changes_no_result(feature_model, monkeypatch)
     monkeypatch.setattr(localizer.model.network, "forward", counted)
     pruned = localizer.search(".", "a cat", top=3)
     assert 3 == len(pruned) < sum(read) < 30
-    monkeypatch.setattr(scan, "peak_fits", lambda _, batch: [1.0] * len(batch.words))
+    monkeypatch.setattr(scan, "frame_fits", lambda _, batch: [[1.0]] * len(batch.words))
     everything = localizer.search(".", "a cat", top=3)
     assert [moment.video for moment in pruned] == [moment.video for moment in everything]
 

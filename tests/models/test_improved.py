@@ -115,7 +115,7 @@ def test_relevance_is_the_same_with_and_without_the_graphs_and_leaves_the_moment
         make_batch(shape),
     )
     both = network(batch, 2, relevance=True)
-    torch.testing.assert_close(both.relevance, network(batch, 0, relevance=True).relevance)
+    torch.testing.assert_close(both.relevance, network.relevance_alone(batch))
     torch.testing.assert_close(torch.stack(both.outputs), logits(network, batch)[:, :2])
     assert both.relevance.shape == (5, shape.frames)
 
