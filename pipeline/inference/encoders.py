@@ -1,6 +1,7 @@
 """The pretrained encoders that a model was trained with. They are not in its folder, so they are checked."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,18 @@ from ..errors import UserError
 from ..extractors.frames.encoder import encoder_sha256, sentence_memory
 from ..pretrained import Pretrained, Wanted, find_encoder
 from ..text.encoder import SentenceEncoder
-from ..text.protocol import Joined, Standardised, TextModel
+from ..text.protocol import Joined, Sentences, Standardised, TextModel
 from ..text.table import WordTable
+
+
+@dataclass(frozen=True)
+class _WithoutPictures:
+    """An image-text model in `vectors.sentences` did not make the features, so it cannot match them."""
+
+    model: TextModel
+
+    def read(self, texts: Sequence[str]) -> Sentences:
+        return replace(self.model.read(texts), captions=None)
 
 
 class Encoders:
@@ -65,4 +76,5 @@ class Encoders:
     def text(self, words: WordTable) -> TextModel:
         """Return what reads the model's sentences. A model without word vectors has an empty table."""
         encoders = [Standardised(reader, words.spreads[key]) for key, reader in self._readers.items()]
-        return Joined([*([words] if words.words else []), *encoders])
+        joined = Joined([*([words] if words.words else []), *encoders])
+        return joined if self.sees else _WithoutPictures(joined)

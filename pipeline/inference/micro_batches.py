@@ -30,13 +30,19 @@ class MicroBatches:
 
     @classmethod
     def fitted(
-        cls, settings: Settings, shape: InputShape, device: torch.device, batch_size: int
+        cls,
+        settings: Settings,
+        shape: InputShape,
+        device: torch.device,
+        batch_size: int,
+        boxes: int | None = None,
     ) -> "MicroBatches":
+        """Give `boxes`, K, where it is known: for imported objects it is not `detector.boxes`."""
         if settings.training.micro_batch_size:
             return cls(settings.training.micro_batch_size)
         if device.type == "cuda":
             return cls(batch_size)
-        model, boxes = settings.model, settings.detector.boxes if shape.classes else 1
+        model, boxes = settings.model, boxes or (settings.detector.boxes if shape.classes else 1)
         pairs = shape.frames**2 + (shape.frames * boxes**2 if model.relative_edges else 0)
         member_bytes = BYTES_PER_NODE_VALUE * shape.frames * boxes * model.width
         member_bytes += pairs * (

@@ -46,6 +46,9 @@ class Replayed:
         self._graphs: dict[tuple[torch.Size, ...], Objective] = {}
 
     def __call__(self, batch: Batch, *targets: Tensor) -> Tensor:
+        # An earlier part's gradient may lie in a recording's memory, which a replay would overwrite.
+        if any(weight.grad is not None for weight in self._network.parameters()):
+            return self._objective(batch, *targets)
         padded = replace(
             batch, words=functional.pad(batch.words, (0, 0, 0, -batch.words.shape[1] % WORDS_STEP))
         )

@@ -73,3 +73,8 @@ def continued_config(model: TrainedModel, wanted: ModelConfig, *, exactly: bool)
             "The network is that of training.init_from, which differs from this run's in %s.", shown
         )
     return config
+
+
+def continued_words(model: TrainedModel, words: WordTable) -> WordTable:
+    """Return this run's table, with an encoder's vectors centred and scaled as they were for `model`."""
+    return replace(words, spreads=model.words.spreads, trained=words.trained | model.words.trained)

@@ -20,7 +20,7 @@ from ..records import Features, Split
 from ..settings.schema import Settings
 from ..text.table import LabelTable, WordTable
 from .calibration import calibrate_relevance
-from .fine_tuning import continued_config, starting_model
+from .fine_tuning import continued_config, continued_words, starting_model
 from .launch import launch
 from .loop import run_epochs
 from .task import Validation, training_task
@@ -79,16 +79,22 @@ def train(
     word_table, label_table = WordTable.load(words), LabelTable.load(labels) if labels else None
     training, encoders = settings.training, Encoders(provenance, settings.store, settings.downloads)
     with launch(training) as fabric:
-        train_feed = Feed(
-            store, train, encoders.text(word_table), fabric.device, max_words=training.max_words
-        )
-        val_feed = Feed(store, val, encoders.text(word_table), fabric.device)
+
+        def feeds(table: WordTable) -> tuple[Feed, Feed]:
+            text, device = encoders.text(table), fabric.device
+            return Feed(store, train, text, device, max_words=training.max_words), Feed(
+                store, val, text, device
+            )
+
+        train_feed, val_feed = feeds(word_table)
         shape, start = input_shape(train_feed, label_table), None
         config = settings.model.suited_to(shape)
         config = config if calibrate else replace(config, relevance="none")
         if training.init_from:
             start = starting_model(training.init_from, shape, word_table, label_table, provenance)
             config = continued_config(start, config, exactly=not calibrate)
+            word_table = continued_words(start, word_table)
+            train_feed, val_feed = feeds(word_table)
         training = training.model_copy(update={"epochs": training.epochs_for(len(train_feed.queries))})
         settings = settings.model_copy(update={"model": config, "training": training})
         train_feed.hold(1 - VALIDATION_ROOM)
@@ -102,14 +108,20 @@ def train(
             network.load_state_dict(start.network.state_dict())
         else:
             network.set_feature_statistics(*train_feed.statistics())
-        label_free = shape.span_scores and config.head == "spans" and not (start and start.best_epoch)
-        untrained = copy.deepcopy(network).to(fabric.device) if label_free else None
-        parts = MicroBatches.fitted(settings, shape, fabric.device, max(training.batch_size, BATCH_SIZE))
+        # Until it is trained, a span head repeats the encoder's answers. That is the network to fall back on.
+        repeats_encoder = encoders.sees and config.head == "spans" and not (start and start.best_epoch)
+        fallback = copy.deepcopy(network).to(fabric.device) if repeats_encoder else network
+        size = max(training.batch_size, BATCH_SIZE)
+        parts = MicroBatches.fitted(
+            settings, shape, fabric.device, size, train_feed.example["features"].shape[1]
+        )
         validation = Validation(fabric, val_feed, parts)
         outcome = run_epochs(fabric, training_task(network, training, train_feed, validation), parts, scratch)
-        rival = validation.label_free() if encoders.sees else untrained and validation.answers(untrained)
-        if calibrate and rival and not validation.clearly_better(network, rival):
-            network, outcome.best_epoch = untrained or network, 0
+        if calibrate and encoders.sees and not validation.clearly_better(network, validation.label_free()):
+            network, outcome.best_epoch = fallback, 0
+    if start:
+        words = scratch / "words.safetensors"
+        word_table.save(words)
     TrainedModel(
         settings=settings,
         provenance=provenance,

@@ -111,4 +111,5 @@ class Optimiser:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.step = state["step"]
         for name, part in self._stateful().items():
-            part.load_state_dict(state[name])
+            if state[name]:  # only float16 has a state, and the run may have begun on a card with bfloat16
+                part.load_state_dict(state[name])

@@ -96,7 +96,8 @@ def training_task(network: Network, settings: TrainingSettings, train: Feed, val
             return network.loss(network(batch), truth)
         prediction = network(batch, len(truth), relevance=True)
         relevance = binary_cross_entropy_with_logits(prediction.relevance, wanted) / len(network.members)
-        return network.loss(prediction, truth) + (relevance - relevance.detach())  # the log shows the first
+        # The relevance loss adds its gradient but not its value, so the log shows the moments' loss alone.
+        return network.loss(prediction, truth) + (relevance - relevance.detach())
 
     # A recording allows no other thread to use the GPU, as the readers of streamed videos do.
     replays = settings.cuda_graphs and train.device.type == "cuda" and train.holds_all

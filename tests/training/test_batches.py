@@ -1,16 +1,22 @@
 from collections import Counter
+from itertools import permutations
 
 import numpy as np
 import pytest
 import torch
+from lightning.fabric import Fabric
+from lightning.fabric.plugins import MixedPrecision
+from lightning.fabric.plugins.environments import LightningEnvironment
 
 from hvsarn.pipeline.inference import feed
 from hvsarn.pipeline.inference.batches import runs, shuffled_batches
+from hvsarn.pipeline.inference.micro_batches import MicroBatches
+from hvsarn.pipeline.settings.schema import DetectorSettings
 from hvsarn.pipeline.settings.training import TrainingSettings
 from hvsarn.pipeline.text.table import WordTable
 from hvsarn.pipeline.training import cuda_graphs
 from hvsarn.pipeline.training.calibration import choose_threshold, trial_pairs
-from hvsarn.pipeline.training.optimiser import learning_rate
+from hvsarn.pipeline.training.optimiser import Optimiser, learning_rate
 from tests.models.samples import make_batch, make_network
 from tests.training.toy import same_weights
 
@@ -102,7 +108,7 @@ def test_held_videos_are_not_read_again(toy, monkeypatch):
 def test_unset_epochs_suit_the_number_of_queries():
     settings = TrainingSettings(epochs=None, batch_size=32)
     assert [settings.epochs_for(queries) for queries in (20, 320, 2000, 100_000)] == [100, 20, 10, 10]
-    assert TrainingSettings(epochs=3, search_epochs=5).epochs_for(20) == 3
+    assert TrainingSettings(epochs=3).epochs_for(20) == 3
 
 
 def test_only_common_shapes_are_recorded_and_padding_changes_no_loss(monkeypatch):
@@ -117,3 +123,53 @@ def test_only_common_shapes_are_recorded_and_padding_changes_no_loss(monkeypatch
         inputs = make_batch(words=3 + step % 3, boxes=4 if step else 2)
         torch.testing.assert_close(replayed(*inputs), objective(*inputs))
     assert len(recorded) == 1
+
+
+def test_the_parts_of_a_replayed_step_add_up(monkeypatch):
+    """As in PyTorch's recordings, every replay returns its gradient in the same memory."""
+    network, (batch, _) = torch.nn.Linear(1, 1, bias=False), make_batch()
+    memory = torch.zeros(1, 1)
+
+    class Recording(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, weight, scale):
+            ctx.scale = scale
+            return weight.sum() * scale
+
+        @staticmethod
+        def backward(ctx, _):
+            return memory.fill_(ctx.scale).detach(), None
+
+    monkeypatch.setattr(cuda_graphs, "SIGHTINGS", 1)
+    monkeypatch.setattr(
+        cuda_graphs, "_record", lambda *_: lambda *tensors: Recording.apply(network.weight, tensors[-1])
+    )
+    replayed = cuda_graphs.Replayed(network, lambda _, scale: network.weight.sum() * scale)
+    for scale in torch.tensor([1.0, 10.0]):
+        replayed(batch, scale).backward()
+    assert network.weight.grad == 11
+
+
+def test_a_checkpoint_resumes_on_a_card_of_another_precision():
+    def optimiser(precision):
+        fabric = Fabric(accelerator="cpu", plugins=[MixedPrecision(precision, "cpu"), LightningEnvironment()])
+        return Optimiser(fabric, torch.nn.Linear(1, 1), TrainingSettings(), 9, MicroBatches(1))
+
+    for before, after in permutations(("bf16-mixed", "16-mixed")):
+        saved, resumed = optimiser(before), optimiser(after)
+        resumed.load_state_dict(saved.state_dict())
+        assert same_weights(saved.network, resumed.network)
+
+
+def test_a_cpus_parts_suit_the_boxes_that_the_videos_have(toy, tmp_path, monkeypatch):
+    """Imported objects have their own K, whatever `detector.boxes` says."""
+    sizes, run = set(), MicroBatches.run
+    monkeypatch.setattr(MicroBatches, "run", lambda parts, *job: sizes.add(parts.size) or run(parts, *job))
+    settings = toy.settings
+    for boxes in (1, 20):
+        detector = DetectorSettings(boxes=boxes)
+        monkeypatch.setattr(
+            type(toy), "settings", lambda _, d=detector, **o: settings(**o).model_copy(update={"detector": d})
+        )
+        toy.train(tmp_path / str(boxes), epochs=1)
+    assert len(sizes) == 1

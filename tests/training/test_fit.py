@@ -8,12 +8,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from hvsarn.models.heads.base import span_iou
 from hvsarn.models.heads.spans import span_grid
 from hvsarn.pipeline.errors import UserError
+from hvsarn.pipeline.inference.encoders import Encoders
 from hvsarn.pipeline.inference.feed import Step
 from hvsarn.pipeline.inference.predict import predict
 from hvsarn.pipeline.inference.trained_model import TrainedModel
 from hvsarn.pipeline.metrics import score
-from hvsarn.pipeline.records import Query, Split
+from hvsarn.pipeline.records import Moment, Query, Split
 from hvsarn.pipeline.text.table import WordTable
+from hvsarn.pipeline.training.task import Validation
 from tests.models.samples import IMPROVED
 from tests.training.toy import BOXES, FRAMES, STEP_S, Toy, same_weights
 
@@ -164,9 +166,14 @@ def test_the_label_free_start_is_kept_unless_training_clearly_beats_it(
         truth = torch.tensor([step.feed.queries[query].windows_s[0] for query in step.pairs[part, 1]])
         return replace(batch(step, part, rivals), span_scores=30.0 * right * span_iou(grid, truth[:, None]))
 
+    def label_free(validation):
+        queries = validation.feed.queries
+        return [[Moment(q.video, *(q.windows_s[0] if right else (0, q.duration_s)), 1)] for q in queries]
+
     monkeypatch.setattr(Step, "batch", with_scores)
-    model = toy.train(
-        tmp_path, model=IMPROVED | {"width": 16, "members": 1}, epochs=12, keep="last", calibrate=True
-    )
+    monkeypatch.setattr(Validation, "label_free", label_free)
+    monkeypatch.setattr(Encoders, "text", lambda _, words: words)
+    small, encoder = IMPROVED | {"width": 16, "members": 1}, {"encoder": {"source": "unused"}}
+    model = toy.train(tmp_path, True, encoder, model=small, epochs=12, keep="last")
     assert model.best_epoch == best_epoch
     assert model.network.members[0].head.leave.weight.any() != right
