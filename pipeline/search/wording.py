@@ -8,8 +8,10 @@ from ..errors import UserError
 from ..text.tokens import tokenize
 
 MAX_WORDS = 200
-_NEGATIONS = """no not n't never without nobody nothing none neither nor nowhere cannot isnt doesnt dont
-    nicht kein keine keinen ohne pas sans não nunca senza не нет без नहीं बिना 不 没 沒 無 无"""
+_NEGATIONS = """no not n't never without nobody nothing none neither nor nowhere cannot
+    isnt arent wasnt werent hasnt havent hadnt doesnt dont didnt cant couldnt wont wouldnt
+    nicht kein keine keinen ohne niet geen zonder pas sans não nunca nadie senza
+    не нет без नहीं बिना 不 没 沒 無 无"""
 _AUXILIARIES = "is are was were be been being has have had does do did can will 's 're"
 _SMALL = """a an the this that these those some any one two another other my his her its their our your there
     here it he she they we i you who which when where while as and or but then of in on at to from with by for

@@ -8,6 +8,7 @@ from hvsarn.pipeline.search.wording import NEGATIONS, blind_to, check_meaning
     ("sentence", "ignored", "message"),
     [
         ("the cat isn't visible", ["n't"], "negation"),
+        ("the door didnt open", ["didnt"], "negation"),
         ("a room without a cat", ["without"], "negation"),
         ("猫不在", ["不"], "negation"),
         ("there is a zebra on the left", ["zebra"], "'zebra', which is what"),
