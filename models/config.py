@@ -10,11 +10,8 @@ Reasoning = Literal["graph_memory", "gcn", "gcn_fusion", "self_attention", "memo
 Ranking = Literal["hit_chance", "probability"]
 Relevance = Literal["separate", "shared", "none"]
 
-HEAD_KEYS = {
-    "anchor_widths": "anchors",
-    "target_floor": "anchors",
-    "span_prior": "spans",
-}  # refused elsewhere
+# Keys that only one head reads. With the other head, they are refused.
+HEAD_KEYS = {"anchor_widths": "anchors", "target_floor": "anchors", "span_prior": "spans"}
 MATCHES = 8  # the product readout splits the width among this many dot products
 # Wide features, such as a pretrained network's, repeat themselves and identify their video. Narrow ones, such
 # as measurements, do neither. Between these widths the dropout rises with the logarithm of the width.

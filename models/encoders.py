@@ -47,7 +47,7 @@ class FeatureEncoder(nn.Module):
 
     def __init__(self, config: ModelConfig, shape: InputShape) -> None:
         super().__init__()
-        product = config.readout == "product"  # which has `feature_dropout` instead, and must not be shifted
+        product = config.readout == "product"  # its nodes have no bias, and no dropout but the features'
         self.features = nn.Linear(shape.feature_width, config.width, bias=not product)
         self.feature_dropout = FeatureDropout(config.feature_dropout or 0)
         self.dropout = Dropout(0 if product else config.dropout)
@@ -66,9 +66,8 @@ class ObjectEncoder(FeatureEncoder):
     def __init__(self, config: ModelConfig, shape: InputShape, labels: LabelVectors) -> None:
         super().__init__(config, shape)
         width = config.width
-        self.bumps = (
-            config.readout == "product"
-        )  # a product with bare coordinates could not ask for the middle
+        # A product with bare coordinates could ask for the left or the right, but not for the middle.
+        self.bumps = config.readout == "product"
         self.boxes = nn.Linear(4 * BOX_BUMPS if self.bumps else 4, width, bias=False)
         self.motion = nn.Linear(MOTION_WIDTH, width, bias=False) if config.relative_edges else None
         gain = 1 if self.bumps else LABEL_GAIN

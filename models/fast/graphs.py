@@ -88,7 +88,7 @@ class Graphs:
         )
 
     def per_query(self, rows: Tensor) -> Tensor:
-        """Turn a tensor [R, V or B, G, K, K], for each row of `nodes` into one with a row for each query."""
+        """Turn a tensor with the same rows as `nodes` into one with a row for each query."""
         return rows if self.owners is None else repeat_rows(rows, self.owners)
 
     def unshared(self) -> Self:

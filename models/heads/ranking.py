@@ -11,9 +11,8 @@ HIT_IOUS = (0.5, 0.7)
 HIT_SHARPNESS = 20
 DISTINCT_ANSWERS = 5
 RANKED_SPANS = 1200  # all of them up to T = 64. Beyond that, each query's likeliest
-SHARED_TABLES = (
-    16  # one table of all spans' overlaps replaces the queries' own, up to this many times their size
-)
+# Queries share one table of all spans' overlaps, unless it is over this many times the size of a query's own.
+SHARED_TABLES = 16
 
 
 def softmax_losses(logits: Tensor, spans: Tensor, truth: Tensor) -> Tensor:

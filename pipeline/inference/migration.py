@@ -15,7 +15,7 @@ from ...models.sentences import ATTENTION_SCALE
 
 Weights = Mapping[str, Tensor]
 
-CHANCE = 0.2  # in place of a margin worked out from the size of the validation split, which is not recorded
+CHANCE = 0.2  # for Calibration.chance, which needs the validation split's size: version 1 did not record it
 IMPROVED_KEYS = ("members", "feature_dropout", "centre_videos", "self_similarity", "span_prior", "ranking")
 IMPROVED_PARTS = {
     "sentence_encoder": "bag",
@@ -50,8 +50,9 @@ def upgraded_description(saved: dict[str, Any]) -> dict[str, Any]:
     if old["preset"] == "improved":
         model = old | IMPROVED_PARTS
     model["relevance"] = "separate" if calibration else "none"
+    training = {key: value for key, value in saved["settings"]["training"].items() if key != "search_epochs"}
     return saved | {
-        "settings": saved["settings"] | {"model": model},
+        "settings": saved["settings"] | {"model": model, "training": training},
         "calibration": calibration and calibration | {"chance": CHANCE},
     }
 

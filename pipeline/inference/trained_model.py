@@ -79,12 +79,12 @@ class Calibration:
         )
 
     def caution(self, videos: int) -> str | None:
-        """Say so if one of this many videos, each as long as a training video, would likely pass by chance."""
+        """Say so if chance would likely pass one of this many videos, each of a training length."""
         if self.encoder_judges or (self.others_rejected or 0) ** videos > 0.5:
             return None
         return (
-            "In this much footage, a sentence that fits nothing would probably get a match too, so check these "
-            f"moments. {self.record}"
+            "In this much footage, a sentence that fits nothing would probably get a match too, so check "
+            f"these moments. {self.record}"
         )
 
     def accepts(self, score: float) -> bool:
@@ -259,10 +259,9 @@ class TrainedModel:
                 matcher = safetensors.torch.load_file(path)
         with _reading(folder / WEIGHTS) as path:
             network, weights = build_network(settings, shape, labels), safetensors.torch.load_file(path)
-            released = saved["format_version"] == 1
-            network.load_state_dict(
-                upgraded_weights(settings.model, weights, matcher) if released else weights
-            )
+            if saved["format_version"] == 1:
+                weights = upgraded_weights(settings.model, weights, matcher)
+            network.load_state_dict(weights)
         root = (store or usual_folder(settings, "store")).absolute()
         return cls(
             settings=settings,
