@@ -259,10 +259,9 @@ class TrainedModel:
                 matcher = safetensors.torch.load_file(path)
         with _reading(folder / WEIGHTS) as path:
             network, weights = build_network(settings, shape, labels), safetensors.torch.load_file(path)
-            released = saved["format_version"] == 1
-            network.load_state_dict(
-                upgraded_weights(settings.model, weights, matcher) if released else weights
-            )
+            if saved["format_version"] == 1:
+                weights = upgraded_weights(settings.model, weights, matcher)
+            network.load_state_dict(weights)
         root = (store or usual_folder(settings, "store")).absolute()
         return cls(
             settings=settings,
