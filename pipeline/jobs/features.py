@@ -85,7 +85,7 @@ def embed_queries(contents: Contents, stage: Stage) -> None:
         encoder = wanted.open()
         reader = SentenceEncoder(encoder, sentence_memory(encoder, settings.store))
         spreads[key] = spread_of(reader.vectors(_sentences(contents)))
-    words = frozenset(tokenize("\n".join(_sentences(contents))))
+    words = frozenset(tokenize("\n".join(query.text for query in contents.listed.splits["train"].queries)))
     replace(table, trained=words, spreads=spreads).save(stage.receipt.output)
 
 

@@ -26,7 +26,7 @@ from .footage import Footage
 from .holdings import Opened
 from .scan import Finding, Scan
 from .video_reader import VideoReader
-from .wording import NEGATIONS, check_length, check_meaning
+from .wording import check_length, check_meaning
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class ByModel:
             raise UserError("This model was trained without an encoder, so it reads only sentences.")
         check_length(sought)
         sentence = self.model.text.read([sought])
-        check_meaning(sought, sentence.ignored[0], self.model.words.trained or NEGATIONS)
+        check_meaning(sought, sentence.ignored[0], self.model.words.trained)
         return ModelQuestion(self, sentence)
 
     def open(self, path: Path, *, index: bool, listener: Listener | None) -> Opened[Footage]:

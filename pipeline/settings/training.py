@@ -29,7 +29,6 @@ class TrainingSettings(Section):
     average_decay: Annotated[float, Field(ge=0, lt=1)] = 0  # of a moving average of the weights; 0 is none
     keep: Literal["best", "last"] = "best"  # the epoch that is best on validation, or the last
     max_words: Count = 20  # of a training sentence. Validation, test and `locate` read every word
-    search_epochs: Count | None = Field(default=None, exclude=True)  # accepted, and ignored
     device: Literal["auto", "cpu", "cuda"] = "auto"
     devices: Count = 1  # GPUs of one machine, or processes on a CPU
     mixed_precision: bool = True  # on CUDA only

@@ -11,6 +11,8 @@ def released(tmp_path, monkeypatch):
     """A copy of the released working folder, as the current one. It lacks the detector's weights."""
     with tarfile.open(Path(__file__).with_name("project.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
+    for path in (tmp_path / "project").glob("*.yaml"):  # the changelog's step
+        path.write_text(path.read_text().replace("  search_epochs: 8\n", ""))
     monkeypatch.chdir(tmp_path / "project")
     return tmp_path / "project"
 
