@@ -1,11 +1,12 @@
 """Sets the first estimate of `hvsarn status` beside the time that `hvsarn run features` then takes.
 
-The videos are the home clips, and Visual Genome's weights are seeded. Run it twice if it downloads a model.
+The videos are the home clips and MSVD's joined ones. Visual Genome's weights are seeded.
 """
 
 import json
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import click
@@ -31,10 +32,12 @@ CASES = {
 @click.command(help=__doc__)
 @data_options
 def main(msvd: Path, home: Path) -> None:
-    if not has_data(home):
+    if not has_data(msvd, home):
         return
-    dataset = {"name": "home", "videos": home, "train": home / "train.csv", "test": home / "test.csv"}
-    for name, settings in CASES.items():
+    for videos, (name, settings) in product((home, msvd / "joined"), CASES.items()):
+        dataset = {"name": "some", "videos": videos} | {
+            each: videos / f"{each}.csv" for each in ("train", "test")
+        }
         with tempfile.TemporaryDirectory() as scratch:
             work = Path(scratch)
             write_seeded_checkpoint(work / "seeded.bin")
@@ -43,7 +46,7 @@ def main(msvd: Path, home: Path) -> None:
             start = time.perf_counter()
             hvsarn(work, "run", "features", "--configfile", "run.yaml")
             print(
-                f"{name:16}estimated {estimate_s:5.0f} s, took {time.perf_counter() - start:5.0f} s",
+                f"{videos.name:8}{name:16}estimated {estimate_s:5.0f} s, took {time.perf_counter() - start:5.0f} s",
                 flush=True,
             )
 

@@ -3,7 +3,7 @@
 import subprocess
 import time
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..hardware import cpu_count, gpu_ids
 
 START_S = 6  # to import a network and load its weights
 PIXELS_A_SECOND = 7e8  # that one core decodes
+PYTORCH_GAIN = 1.4  # of its bfloat16 products, with packed weights, over those that are timed here
 # The makers' dense half-precision TFLOP/s. The first part of a name that matches counts.
 GPU_TFLOPS = {
     **{"B200": 2250, "H200": 990, "H100 PCIe": 756, "H100": 990, "A100": 312, "V100": 125},
@@ -27,7 +28,8 @@ def estimate(cost: Cost) -> tuple[float, str]:
     """Return the seconds, and what they rest on."""
     decoding_s = cost.decoded_pixels / (PIXELS_A_SECOND * cpu_count())
     if not gpu_ids():
-        return START_S + decoding_s + cost.flops / _cpu_flops(cost.bfloat16), "at this CPU's matrix rate"
+        rate = _cpu_flops(cost.bfloat16 and is_native())
+        return START_S + decoding_s + cost.flops / rate, "at this CPU's matrix rate"
     name = _gpu_name()
     tflops = next((rate for part, rate in GPU_TFLOPS.items() if part in name), OTHER_GPU_TFLOPS)
     network_s = cost.flops / (len(gpu_ids()) * GPU_SHARE * tflops * 1e12)
@@ -45,10 +47,11 @@ def _gpu_name() -> str:
 
 @cache
 def _cpu_flops(bfloat16: bool) -> float:
-    matrix, times = np.ones((1024, 1024), np.float32), []
-    multiply = Matrix(matrix) if bfloat16 and is_native() else partial(np.matmul, matrix)
+    """Time a product of a layer's shape, in the precision that the network will have."""
+    rows, weights, times = np.ones((400, 2000), np.float32), np.ones((3000, 2000), np.float32), []
+    layer = Matrix(weights) if bfloat16 else lambda rows: rows @ weights.T
     for _ in range(5):
         start = time.perf_counter()
-        multiply(matrix)
+        layer(rows)
         times.append(time.perf_counter() - start)
-    return 2 * len(matrix) ** 3 / min(times)
+    return 2 * len(rows) * weights.size / min(times) * (PYTORCH_GAIN if bfloat16 else 1)
