@@ -45,10 +45,8 @@ def main(msvd: Path, home: Path) -> None:
             estimate_s = json.loads(hvsarn(work, "status", "--configfile", "run.yaml", "--json"))["seconds"]
             start = time.perf_counter()
             hvsarn(work, "run", "features", "--configfile", "run.yaml")
-            print(
-                f"{videos.name:8}{name:16}estimated {estimate_s:5.0f} s, took {time.perf_counter() - start:5.0f} s",
-                flush=True,
-            )
+            took_s = time.perf_counter() - start
+            print(f"{videos.name:8}{name:16}estimated {estimate_s:5.0f} s, took {took_s:5.0f} s", flush=True)
 
 
 if __name__ == "__main__":
