@@ -18,12 +18,12 @@ Wanted = (
 
 
 def decode_many(
-    requests: Iterable[tuple[Path, Wanted]], workers: int | None = None
+    requests: Iterable[tuple[Path, Wanted]], workers: int | None = None, *, whole: bool = False
 ) -> Generator[Decoding, None, None]:
     """Decode each video once, for all its samplings. The workers, by default one a core, share each video."""
     workers = min(workers or cpu_count(), MAX_WORKERS)
     wanted = ((path, [Sampling(each)] if isinstance(each, int) else each) for path, each in requests)
-    return Pool(workers).run(wanted, ahead=workers)
+    return Pool(workers, whole=whole).run(wanted, ahead=workers)
 
 
 def probe_many(
@@ -42,6 +42,6 @@ def probe_many(
 
 @contextmanager
 def decode(path: Path, wanted: Wanted, workers: int | None = None) -> Iterator[Decoding]:
-    """Decode one video."""
-    with closing(decode_many([(path, wanted)], workers)) as decodings:
+    """Decode one video that no inventory has seen, so look for damage midway first."""
+    with closing(decode_many([(path, wanted)], workers, whole=True)) as decodings:
         yield next(decodings)

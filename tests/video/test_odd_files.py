@@ -7,7 +7,9 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
+from hvsarn.pipeline.cli import main
 from hvsarn.pipeline.store.inventory import Inventory
 from hvsarn.pipeline.video.colours import UnknownColours
 from hvsarn.pipeline.video.decoder import decode, probe_many
@@ -162,6 +164,8 @@ def test_a_stretch_that_damage_has_taken_is_named_and_shifts_no_time(tmp_path):
         path.write_bytes(data)
     *readable, avi = Inventory(tmp_path).inspect(paths)
     assert "damaged, and has lost" in avi.problem
+    alone = CliRunner().invoke(main, ["frames", str(avi.path), "--out", str(tmp_path / "frames")])
+    assert "damaged, and has lost" in alone.output
     for file, source in zip(readable, sources, strict=False):
         start_s, end_s = map(float, re.search(r"no picture from (\S+) to (\S+) s$", file.warning).groups())
         assert 4 < start_s < 9 and 12 < end_s < 16, file
