@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 
 from .hardware import cpu_count
 
+MAX_THREADS = 8  # a sentence's products are too small to share among more
+
 
 def is_native() -> bool:
     """Tell whether the processor has AVX-512 with bfloat16, which NumKong names after AMD's first such."""
@@ -21,4 +23,5 @@ class Matrix:
     def __call__(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
         """Map [N, in] to [N, out]. Packing these few rows, rather than the weights, keeps loading quick."""
         packed = numkong.dots_pack(numkong.astype(rows, "bf16"))
-        return np.asarray(numkong.dots_packed(self._values, packed, threads=cpu_count())).T.copy()
+        threads = min(cpu_count(), MAX_THREADS)
+        return np.asarray(numkong.dots_packed(self._values, packed, threads=threads)).T.copy()
