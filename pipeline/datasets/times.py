@@ -60,6 +60,12 @@ def _number(text: str, marks: frozenset[str]) -> float:
         return math.nan
 
 
+def timecode_frames(whole_s: int, frame: int, counted: int, drops: bool) -> int:
+    """Return the frames before a timecode that has `counted` to its second, and perhaps `drops` numbers."""
+    minutes = whole_s // 60
+    return whole_s * counted + frame - (counted // 15 * (minutes - minutes // 10) if drops else 0)
+
+
 def _timecode(found: re.Match[str], fps: float | None) -> float:
     """Timecode counts whole frames to its second, so at 29.97 it runs slow unless `;` drops some numbers."""
     minutes, frame, drops = int(found[1]) * 60 + int(found[2]), int(found[5]), found[4] == ";"
@@ -71,10 +77,8 @@ def _timecode(found: re.Match[str], fps: float | None) -> float:
     counted = round(fps or 30)
     if frame >= counted:
         raise ValueError(f"there is no frame {frame} at {counted} frames a second") if fps else NoFrameRate
-    if drops:
-        dropped = counted // 15 * (minutes - minutes // 10)
-        return (whole_s * counted + frame - dropped) * 1.001 / counted
-    return (whole_s * counted + frame) / (fps or counted)
+    frames = timecode_frames(whole_s, frame, counted, drops)
+    return frames * 1.001 / counted if drops else frames / (fps or counted)
 
 
 def seconds(value: object, unit: str, marks: frozenset[str], fps: float | None) -> float:

@@ -9,6 +9,7 @@ from pathlib import Path
 import opentimelineio as otio
 from opentimelineio.opentime import RationalTime, TimeRange
 
+from ..datasets.times import timecode_frames
 from ..hardware import cpu_count
 from ..video.decoder import probe_many
 from ..video.info import VideoError, VideoInfo
@@ -92,10 +93,9 @@ def _first_timecode_s(video: VideoInfo) -> float:
     """
     if not (found := _TIMECODE.fullmatch(video.timecode)):
         return 0.0
-    hours, minutes, seconds, frames = map(int, found.group(1, 2, 3, 5))
-    minutes, counted = 60 * hours + minutes, max(1, round(video.frame_rate))
-    dropped = 0 if found[4] == ":" else counted // 15 * (minutes - minutes // 10)
-    return ((60 * minutes + seconds) * counted + frames - dropped) / video.frame_rate
+    hours, minutes, seconds, frame = map(int, found.group(1, 2, 3, 5))
+    whole_s, counted = 3600 * hours + 60 * minutes + seconds, max(1, round(video.frame_rate))
+    return timecode_frames(whole_s, frame, counted, drops=found[4] != ":") / video.frame_rate
 
 
 def _complete_edl(text: str, videos: Sequence[VideoInfo]) -> str:
