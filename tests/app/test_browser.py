@@ -228,3 +228,17 @@ def test_a_model_with_a_detector_shows_its_boxes_on_the_picture(browser, release
         scale = min(stage["width"] / width, stage["height"] / height)
         assert (drawn["width"], drawn["height"]) == pytest.approx((scale * width, scale * height), abs=1)
         assert 2 * drawn["y"] + drawn["height"] == pytest.approx(2 * stage["y"] + stage["height"], abs=2)
+
+
+def test_a_card_shows_its_moments_verdict(browser, url):
+    def doubted(route):
+        answers = route.fetch().json()
+        for moment, verdict in zip(answers["moments"], ("good", "weak", "poor"), strict=False):
+            assert moment["verdict"] in ("good", "weak", "poor")
+            moment.update(verdict=verdict, match=verdict != "poor")
+        route.fulfill(json=answers | {"moments": answers["moments"][:3]})
+
+    with opened(browser, url) as page:
+        page.route("**/api/answers*", doubted)
+        search(page, "a red cat")
+        assert page.locator(".card .status").all_text_contents() == ["", "Weak match", "Poor match"]

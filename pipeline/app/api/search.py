@@ -1,5 +1,6 @@
 """Searching, by a sentence, a picture or a moment."""
 
+from dataclasses import asdict
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -45,7 +46,8 @@ def search(
 def answers(studio: TheStudio, wanted: Wanted, top: int = 10) -> Response:
     """What the page shows: the nearest moments among those indexed so far, and what they are worth."""
     found = studio.indexer.ready().search(studio.shelf.folder, wanted, top, include_poor=True, index=False)
-    return as_json({"moments": found, "notes": [note for note in found.notes if note != NO_MATCH]})
+    moments = [asdict(moment) | {"verdict": moment.verdict} for moment in found]
+    return as_json({"moments": moments, "notes": [note for note in found.notes if note != NO_MATCH]})
 
 
 @router.get("/videos/{video}/evidence")

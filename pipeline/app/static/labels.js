@@ -95,9 +95,8 @@ export function nearestLabel({ video, start, end, text }, among = labels.all) {
   return near.sort((a, b) => shared(b) - shared(a))[0] ?? null;
 }
 
-export const statusOf = ({ label, match, note }) => {
-  if (label) return label.accepted ? "Accepted" : "Rejected";
-  return match === false ? "Poor match" : note?.startsWith("A weak match") ? "Weak match" : "";
-};
+const DOUBTS = { weak: "Weak match", poor: "Poor match" };
+
+export const statusOf = ({ label, verdict }) => (label ? (label.accepted ? "Accepted" : "Rejected") : (DOUBTS[verdict] ?? ""));
 
 addEventListener("beforeunload", (event) => outbox.length && event.preventDefault());
