@@ -3,6 +3,7 @@
 import copy
 import logging
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -79,14 +80,8 @@ def train(
     word_table, label_table = WordTable.load(words), LabelTable.load(labels) if labels else None
     training, encoders = settings.training, Encoders(provenance, settings.store, settings.downloads)
     with launch(training) as fabric:
-
-        def feeds(table: WordTable) -> tuple[Feed, Feed]:
-            text, device = encoders.text(table), fabric.device
-            return Feed(store, train, text, device, max_words=training.max_words), Feed(
-                store, val, text, device
-            )
-
-        train_feed, val_feed = feeds(word_table)
+        feed = partial(Feed, store, device=fabric.device)
+        train_feed = feed(train, encoders.text(word_table), max_words=training.max_words)
         shape, start = input_shape(train_feed, label_table), None
         config = settings.model.suited_to(shape)
         config = config if calibrate else replace(config, relevance="none")
@@ -94,7 +89,8 @@ def train(
             start = starting_model(training.init_from, shape, word_table, label_table, provenance)
             config = continued_config(start, config, exactly=not calibrate)
             word_table = continued_words(start, word_table)
-            train_feed, val_feed = feeds(word_table)
+            train_feed = feed(train, encoders.text(word_table), max_words=training.max_words)
+        val_feed = feed(val, encoders.text(word_table))
         training = training.model_copy(update={"epochs": training.epochs_for(len(train_feed.queries))})
         settings = settings.model_copy(update={"model": config, "training": training})
         train_feed.hold(1 - VALIDATION_ROOM)
